@@ -1,0 +1,3 @@
+"""Support vector machines as Pyomo blocks, with explicit constraints and certified duals."""
+
+from pyomo_svm.errors import DataError, InfeasibleError, NoMarginError, SolveError, SVMError

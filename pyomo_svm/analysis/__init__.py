@@ -1,0 +1,1 @@
+"""Paths, thresholds and solver comparison."""

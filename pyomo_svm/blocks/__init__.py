@@ -1,0 +1,1 @@
+"""Pyomo components, one module a family."""

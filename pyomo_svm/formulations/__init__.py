@@ -1,0 +1,1 @@
+"""The mathematics as arrays. Nothing here imports Pyomo."""

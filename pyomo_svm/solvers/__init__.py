@@ -1,0 +1,1 @@
+"""Solving a Pyomo model: `solve`, and one module a solver."""
