@@ -2,43 +2,19 @@
 
 import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pyomo_svm.data import Array, frozen, read_features
 from pyomo_svm.errors import DataError
+from pyomo_svm.from_sklearn import read_estimator
+from pyomo_svm.surface import Surface
 
 #: The version of the JSON that `to_json` writes.
 FORMAT = 1
 #: A table is scored in pieces of this many entries, so that memory does not grow with its rows.
 _PIECE = 1 << 18
-
-
-@dataclass(frozen=True, eq=False)
-class Surface:
-    """f(x) = ½ δ'Wδ + gradient'δ + level, with δ = x − origin. W is None if f is linear.
-
-    With the origin among the data, the three terms have the size of f itself. About x = 0 they can be
-    larger by twenty digits (a timestamp, squared), and their sum would be rounding error.
-    """
-
-    W: Array | None
-    gradient: Array
-    level: float
-    origin: Array
-
-    def __call__(self, X: Array) -> Array:
-        """Evaluate f at a point, or at each row of a matrix."""
-        delta = X - self.origin
-        f = delta @ self.gradient + self.level
-        return f if self.W is None else f + 0.5 * np.einsum("...j,...j", delta @ self.W, delta)
-
-    def about(self, origin: Array) -> "Surface":
-        """Write the same function about another origin."""
-        gradient = self.gradient if self.W is None else self.gradient + self.W @ (origin - self.origin)
-        return Surface(self.W, gradient, float(self(origin)), origin)
 
 
 class Classifier:
@@ -107,6 +83,24 @@ class Classifier:
             raise DataError("The classifiers have different feature names, or another order of them.")
         return _assemble([part.surfaces[0] for part in parts], classes, parts[0].feature_names)
 
+    @staticmethod
+    def from_sklearn(estimator: Any) -> "Classifier":
+        """Fold a fitted scikit-learn classifier or Pipeline into one surface, in raw units.
+
+        It takes `SVC` and `NuSVC` with a linear kernel or a polynomial one of degree up to 2, `LinearSVC`
+        and the other linear classifiers, `OneVsRestClassifier` of these, and this package's estimators.
+        A Pipeline may put affine scalers and `PolynomialFeatures` before them, if the whole stays of
+        degree 2. Anything else raises DataError: nothing is approximated.
+
+        Examples
+        --------
+        >>> from sklearn.svm import SVC
+        >>> svc = SVC(kernel="poly", degree=2, coef0=1).fit([[-2], [0], [2]], ["far", "near", "far"])
+        >>> Classifier.from_sklearn(svc).predict([[0.1], [-3]]).tolist()
+        ['near', 'far']
+        """
+        return _assemble(*read_estimator(estimator))
+
     @property
     def n_features(self) -> int:
         """The number of features."""
@@ -151,13 +145,7 @@ class Classifier:
         return labels[np.concatenate(winners)]
 
     def _scores(self, X: Any) -> Iterator[Array]:
-        if self.feature_names is not None and hasattr(X, "columns"):
-            X = _select(X, self.feature_names)
-        for piece in _pieces(X):
-            if piece.shape[1] != self.n_features:
-                raise DataError(
-                    f"X has {piece.shape[1]} columns, but the classifier has {self.n_features} features."
-                )
+        for piece in read_points(self, X):
             yield np.column_stack([surface(piece) for surface in self.surfaces])
 
     def to_json(self) -> str:
@@ -213,6 +201,18 @@ class Classifier:
     def __repr__(self) -> str:
         kind = "linear" if all(surface.W is None for surface in self.surfaces) else "quadratic"
         return f"<Classifier: {kind}, {self.n_features} features, classes {self.classes!r}>"
+
+
+def read_points(classifier: Classifier, X: Any) -> Iterator[Array]:
+    """Yield the rows of a table, some at a time, with the classifier's features in its order."""
+    if classifier.feature_names is not None and hasattr(X, "columns"):
+        X = _select(X, classifier.feature_names)
+    for piece in _pieces(X):
+        if piece.shape[1] != classifier.n_features:
+            raise DataError(
+                f"X has {piece.shape[1]} columns, but the classifier has {classifier.n_features} features."
+            )
+        yield piece
 
 
 def _assemble(surfaces: Sequence[Surface], classes: Any, feature_names: Any) -> Classifier:
