@@ -1,0 +1,103 @@
+"""Scale, solve, finish, certify and retry: the same steps for every solver."""
+
+import numpy as np
+
+from pyomo_svm.errors import SolveError
+from pyomo_svm.numerics import diagnosis, scaling, working_set
+from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
+from pyomo_svm.numerics.finish import finish
+from pyomo_svm.numerics.ipm import InteriorPoint
+from pyomo_svm.numerics.method import Clock, Method
+from pyomo_svm.numerics.program import Point, Program
+from pyomo_svm.numerics.working_set import Unsolved
+
+#: Where each attempt with nothing to go by puts the objective's unit; see `scaling.choose`.
+_LEVELS = (0.5, 1.0, 0.0, 0.75, 0.25)
+
+
+def optimise(
+    program: Program, method: Method | None = None, clock: Clock | None = None, guess: Point | None = None
+) -> Checked:
+    """Return a certified optimum. `guess` is the optimum of a like program, to start from.
+
+    Raises `diagnosis.Conflict` or `diagnosis.Ray` if there is provably none, and `SolveError` if none is found.
+    """
+    run = _Run(program, method or InteriorPoint(), clock or Clock())
+    try:
+        with np.errstate(all="ignore"):
+            return run.solve(guess)
+    except Unsolved as failure:
+        other = "'highs' or 'ipopt'" if run.method.name == "svm_ipm" else "'auto'"
+        raise SolveError(
+            f"{run.method.name} gave no answer that passes the certificate ({failure}). Try solver={other}, "
+            "or bring the scales of the features and parameters closer together."
+        ) from None
+
+
+def diagnose(program: Program, clock: Clock) -> None:
+    """Raise `diagnosis.Conflict` or `diagnosis.Ray` if the program provably has no optimum."""
+
+    def solve(test: Program) -> Checked | None:
+        try:
+            return _Run(test, InteriorPoint(), clock, diagnosed=True).solve(None)
+        except Unsolved:
+            return None
+
+    with np.errstate(all="ignore"):
+        diagnosis.prove_unsolvable(program, solve)
+
+
+class _Run:
+    """One program on its way through one method."""
+
+    def __init__(self, program: Program, method: Method, clock: Clock, diagnosed: bool = False) -> None:
+        self.program, self.method, self.clock, self.diagnosed = program, method, clock, diagnosed
+        self.last: Checked | None = None
+        self.rows_tried = 0
+
+    def solve(self, guess: Point | None) -> Checked:
+        program = self.program
+        if guess is not None and self.method.warm:
+            found = finish(program, check(program, guess), self.clock, warm=True)
+            if found.error < EXACT:
+                return found
+        try:
+            return self._through_working_sets(self.method.fewest, guess)
+        except Unsolved:
+            if self.rows_tried >= np.count_nonzero(
+                program.lo[: program.general] < program.hi[: program.general]
+            ):
+                raise
+            return self._through_working_sets(len(program.r), None)
+
+    def _through_working_sets(self, fewest: int, guess: Point | None) -> Checked:
+        point = working_set.solve(self.program, self._directly, fewest, guess)
+        if self.last is not None and point is self.last.point:
+            return self.last
+        found = check(self.program, point)
+        if found.error > EXACT:
+            found = finish(self.program, found, self.clock)
+        if found.error > TOLERANCE:
+            raise Unsolved(found.certificate)
+        return found
+
+    def _directly(self, program: Program) -> Point:
+        """Give the method the program in one scaling after another, until a candidate finishes exactly."""
+        self.rows_tried = program.general
+        best, near = None, None
+        for attempt in range(self.method.attempts):
+            columns, unit = scaling.choose(program, near, _LEVELS[attempt % len(_LEVELS)])
+            scaled, back = program.rescaled(columns, unit)
+            near = None
+            for x, u in self.method.candidates(scaled, attempt, self.clock):
+                found = finish(program, check(program, Point(x * columns, u * back)), self.clock)
+                if best is None or found.error < best.error:
+                    best = near = self.last = found
+                if best.error < EXACT:
+                    return best.point
+            if not self.diagnosed and (best is None or best.error > TOLERANCE):
+                self.diagnosed = True
+                diagnose(self.program, self.clock)
+        if best is None or best.error > TOLERANCE:
+            raise Unsolved(best.certificate if best else self.method.status or "it returned no point")
+        return best.point

@@ -1,0 +1,163 @@
+"""From an approximate answer to exact zeros, by guessing the active set and solving for it."""
+
+import numpy as np
+from scipy.linalg import qr
+
+from pyomo_svm.data import Array
+from pyomo_svm.numerics import linalg, scaling
+from pyomo_svm.numerics.certificate import EXACT, Checked, check
+from pyomo_svm.numerics.linalg import Matrix, dot, tdot
+from pyomo_svm.numerics.method import Clock
+from pyomo_svm.numerics.newton import Newton
+from pyomo_svm.numerics.program import Point, Program
+
+#: A row's multiplier is at the low end of its interval, free (the row is at its kink), or at the high end.
+LOW, KINK, HIGH = -1, 0, 1
+#: A cone is slack (LOW), at its apex (KINK), or touched on its side.
+_SIDE = 2
+
+
+def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -> Checked:
+    """Return the best of `start` and the points that a few active-set steps from it reach."""
+    if not np.isfinite(start.error):
+        return start
+    state = _guess(program, start)
+    columns, unit = scaling.choose(program, start)
+    best, point, fewest = start, start.point, np.inf
+    for _ in range(8):
+        clock.check()
+        try:
+            target = _solve_for(program, state, point, columns, unit)
+        except np.linalg.LinAlgError:
+            break
+        found = check(program, target)
+        if found.error < max(best.error, 1e-3 * EXACT):
+            best = found
+        if found.error < (1e-3 if program.cones else 1) * EXACT or not np.isfinite(found.error):
+            break
+        changes, point = _revise(program, state, point, target, found)
+        if (not changes and (not program.cones or best is not found)) or changes > 2 * fewest + 8:
+            break
+        fewest = min(fewest, changes)
+    return best
+
+
+def _guess(program: Program, near: Checked) -> Array:
+    """Of each complementary pair, take the one that is smaller on its own scale to be zero."""
+    (x, u), k, rho = near.point, program.general, near.residual
+    # The multiplier at which a row would dominate an entry of the gradient.
+    share = linalg.absolute_products(program.A, 1 / near.column_scale, u[:k])[0]
+    force = np.concatenate((1 / (share + 1e-300), near.column_scale[program.at]))
+    stiff = (near.column_scale / (program.curvature + 1e-300))[program.at]
+    travel = np.concatenate((near.row_scale[:k], np.minimum(near.row_scale[k:], stiff)))
+    room = np.where(rho > 0, program.hi - u, u - program.lo)
+    width = program.hi - program.lo
+    state = np.where(
+        room * travel > np.abs(rho) * np.minimum(force, width), KINK, np.where(rho > 0, HIGH, LOW)
+    )
+    state[(rho == 0) & (u == program.hi)] = HIGH
+    state[width == 0] = LOW
+    for cone in program.cones:
+        s, y = -rho[cone] / travel[cone[0]], u[cone] / force[cone].min()
+        tail_s, tail_y = np.linalg.norm(s[1:]), np.linalg.norm(y[1:])
+        apex = tail_s == 0 or s[0] + tail_s < max(y[0] - tail_y, 1e-6)
+        state[cone] = LOW if s[0] - tail_s > y[0] + tail_y else KINK if apex else _SIDE
+    return state
+
+
+def _solve_for(program: Program, state: Array, start: Point, columns: Array, unit: float) -> Point:
+    """The nearest point to `start` at which the rows at their kinks hold and the gradient vanishes."""
+    k = program.general
+    x, u = start.x.copy(), np.where(state == LOW, program.lo, np.where(state == HIGH, program.hi, start.u))
+    pins = k + np.flatnonzero(state[k:] == KINK)
+    pins = pins[np.argsort(program.lo[pins] - program.hi[pins], kind="stable")]
+    x[program.at[pins - k][::-1]] = program.r[pins][::-1]  # where two disagree, the firmer one wins
+    loose = np.ones(len(x), bool)
+    loose[program.at[pins - k]] = False
+    free, rows = np.flatnonzero(loose), np.flatnonzero(state[:k] == KINK)
+
+    P, A, rho = program.P, linalg.submatrix(program.A, rows, None), program.residual(x)
+    h, sides = rho[rows], []
+    for cone in program.cones:
+        if state[cone[0]] == LOW:
+            u[cone] = 0.0
+        elif state[cone[0]] == _SIDE:
+            # One Newton step on ‖tail‖ = head: its tangent is a row, and its curvature joins P.
+            F, norm = linalg.dense(program.A[cone]), np.linalg.norm(rho[cone[1:]]) + 1e-300
+            normal = np.append(1.0, rho[cone[1:]] / norm)
+            u[cone] = abs(u[cone[0]]) * normal
+            across = F[1:] - np.outer(normal[1:], normal[1:] @ F[1:])
+            bend = u[cone[0]] / norm * linalg.matmul(across.T, across)
+            P = linalg.added(P, bend)
+            A, h = linalg.stack([A, (normal @ F)[None]]), np.append(h, normal @ rho[cone])
+            sides.append((cone, normal))
+
+    if len(free):
+        scale = columns[free]
+        A = linalg.scaled(linalg.submatrix(A, None, free), None, scale)
+        length = linalg.row_norms(A)
+        weight = np.divide(1.0, length, out=np.zeros(len(length)), where=length > 0)
+        P = linalg.scaled(linalg.submatrix(P, free, free), scale / unit, scale)
+        g = -program.gradient(Point(x, u))[free] * scale / unit
+        dx, du = _solve_equalities(P, linalg.scaled(A, weight, None), g, h * weight)
+        x[free] += dx * scale
+        du *= weight * unit
+        u[rows] += du[: len(rows)]
+        for (cone, normal), change in zip(sides, du[len(rows) :], strict=True):
+            tail = program.residual(x)[cone[1:]]
+            u[cone] = (u[cone[0]] + change) * np.append(1.0, tail / (np.linalg.norm(tail) + 1e-300))
+    if len(pins):
+        # Overshoot stays visible on each variable's first row, so that `_revise` can release it.
+        x, u = program.balanced(Point(x, u), pins)
+        pinned, first = np.unique(program.at[pins - k], return_index=True)
+        u[pins[first]] += program.gradient(Point(x, u))[pinned]
+    return Point(x, u)
+
+
+def _solve_equalities(P: Matrix, A: Matrix, g: Array, h: Array) -> tuple[Array, Array]:
+    """P dx − A'du = g and A dx = h, to full accuracy, with dx and du small where they are not determined."""
+    if A.shape[0] > A.shape[1] and linalg.is_dense(A):
+        Q, R = qr(A, mode="economic", check_finite=False)
+        dx, du = _solve_equalities(P, np.ascontiguousarray(R), g, dot(Q.T, h))
+        return dx, tdot(Q.T, du)
+    solve = Newton(P, accuracy=1e-7).factor(np.zeros(len(g)), A, np.zeros(len(h)))
+    dx, du = solve(g, h)
+    previous = np.inf
+    for _ in range(10):
+        rest_g, rest_h = g - dot(P, dx) + tdot(A, du), h - dot(A, dx)
+        rest = max(np.abs(rest_g).max(), np.abs(rest_h).max(initial=0.0))
+        if not 1e-17 < rest < 0.5 * previous:
+            break
+        more_x, more_u = solve(rest_g, rest_h)
+        dx, du, previous = dx + more_x, du + more_u, rest
+    return dx, du
+
+
+def _revise(program: Program, state: Array, start: Point, target: Point, found: Checked) -> tuple[int, Point]:
+    """Correct `state` in place for the rows that `target` contradicts. Return how many, and where to go on."""
+    lo, hi, u, rho = program.lo, program.hi, target.u, found.residual
+    free = (state == KINK) & program.linear
+    crossed = (state * rho < 0) & program.linear & (lo < hi)
+    below, above = free & (u < lo), free & (u > hi)
+    # How far along the step each of them goes wrong.
+    when = np.full(len(u), np.inf)
+    before = program.residual(start.x)
+    when[crossed] = (before / (before - rho))[crossed]
+    when[below] = ((lo - start.u) / (u - start.u))[below]
+    when[above] = ((hi - start.u) / (u - start.u))[above]
+    when = np.where(np.isnan(when), 0.0, np.maximum(when, 0.0))
+    wrong = np.isfinite(when)
+    if not wrong.any():
+        unmet = free & (np.abs(rho) > 1e-10 * found.row_scale) & np.isfinite(np.where(rho > 0, hi, lo))
+        state[unmet] = np.sign(rho[unmet])
+        return int(unmet.sum()), found.point
+    point = found.point
+    if found.error > 0.05:
+        # A wild step says little beyond the first rows that it runs into.
+        first = when.min()
+        wrong = when <= max(2 * first, 1e-14)
+        point = Point(
+            start.x + first * (target.x - start.x), np.clip(start.u + first * (u - start.u), lo, hi)
+        )
+    state[wrong & crossed], state[wrong & below], state[wrong & above] = KINK, LOW, HIGH
+    return int(wrong.sum()), point

@@ -1,0 +1,174 @@
+"""Matrix operations that take dense and sparse matrices alike.
+
+NumPy and SciPy each bring their own BLAS with its own threads, and two pools that wake in turn slow each
+other down. So every large dense product goes through SciPy's, which also does the factorisations.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import splu
+
+from pyomo_svm.data import Array
+
+#: A C-ordered ndarray, or a `scipy.sparse.csr_array`.
+Matrix = Any
+
+_CHUNK = 1 << 17  # entries that fit in the cache together
+
+
+def is_dense(A: Matrix) -> bool:
+    return isinstance(A, np.ndarray)
+
+
+def dense(A: Matrix) -> Array:
+    return A if is_dense(A) else A.toarray()
+
+
+def tidy(A: Matrix) -> Matrix:
+    """Store a sparse matrix as whichever kind multiplies faster."""
+    return A.toarray(order="C") if _is_better_dense(A.shape, A.nnz) else sp.csr_array(A)
+
+
+def _is_better_dense(shape: tuple[int, int], nonzeros: int) -> bool:
+    entries = shape[0] * shape[1]
+    return entries < 60_000 or nonzeros > 0.12 * entries
+
+
+def dot(A: Matrix, x: Array) -> Array:
+    """A x."""
+    return blas.dgemv(1.0, A.T, x, trans=1) if is_dense(A) and A.size > 4000 else A @ x
+
+
+def tdot(A: Matrix, u: Array) -> Array:
+    """A'u."""
+    return blas.dgemv(1.0, A.T, u) if is_dense(A) and A.size > 4000 else u @ A
+
+
+def matmul(A: Array, B: Array) -> Array:
+    """A B."""
+    return blas.dgemm(1.0, B.T, A.T).T if A.size and B.size else A @ B
+
+
+def absolute_products(A: Matrix, x: Array, u: Array) -> tuple[Array, Array]:
+    """|A|x and |A|'u, without a copy of a large A."""
+    if not is_dense(A) or A.size <= _CHUNK:
+        A = abs(A)
+        return dot(A, x), tdot(A, u)
+    step = max(1, _CHUNK // A.shape[1])
+    parts = [absolute_products(A[i : i + step], x, u[i : i + step]) for i in range(0, len(A), step)]
+    return np.concatenate([rows for rows, _ in parts]), np.sum([columns for _, columns in parts], axis=0)
+
+
+def row_norms(A: Matrix) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", A, A) if is_dense(A) else A.power(2).sum(axis=1))
+
+
+def scaled(A: Matrix, rows: Array | None, columns: Array | None) -> Matrix:
+    """diag(rows) A diag(columns), as a new matrix."""
+    if is_dense(A):
+        A = A.copy() if columns is None else A * columns
+        if rows is not None:
+            A *= rows[:, None]
+        return A
+    A = A.copy()
+    if rows is not None:
+        A.data *= np.repeat(rows, np.diff(A.indptr))
+    if columns is not None:
+        A.data *= columns[A.indices]
+    return A
+
+
+def submatrix(A: Matrix, rows: Array | None, columns: Array | None) -> Matrix:
+    """The given rows and columns of A, as sorted positions. None means all."""
+    if rows is not None and len(rows) < A.shape[0]:
+        A = A.take(rows, axis=0) if is_dense(A) else A[rows]
+    if columns is not None and len(columns) < A.shape[1]:
+        A = A.take(columns, axis=1) if is_dense(A) else A[:, columns]
+    return A if is_dense(A) else tidy(A)
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """One matrix under another."""
+    parts = [part for part in parts if part.shape[0]] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if is_dense(max(parts, key=lambda part: part.shape[0])):
+        return np.concatenate([dense(part) for part in parts])
+    return tidy(sp.vstack([sp.csr_array(part) for part in parts], format="csr"))
+
+
+def add_gram(H: Array, A: Matrix, root: Array) -> Array:
+    """Add A' diag(root²) A to the lower triangle of the Fortran-ordered H, in place."""
+    if not is_dense(A):
+        B = scaled(A, root, None)
+        H += (B.T @ B).toarray()
+    elif A.size:
+        step = max(512, _CHUNK // A.shape[1])
+        for i in range(0, len(A), step):
+            B = A[i : i + step] * root[i : i + step, None]
+            H = blas.dsyrk(1.0, B.T, beta=1.0, c=H, lower=1, overwrite_c=1)
+    return H
+
+
+def block_diagonal(parts: Sequence[Matrix], columns: int, rows: int | None = None) -> Matrix:
+    """The parts along a diagonal, padded with zeros to the given shape."""
+    shape = (sum(part.shape[0] for part in parts) if rows is None else rows, columns)
+    if len(parts) == 1 and parts[0].shape == shape:
+        return parts[0]
+    if _is_better_dense(shape, sum(part.size for part in parts)):
+        whole, i, j = np.zeros(shape), 0, 0
+        for part in parts:
+            whole[i : i + part.shape[0], j : j + part.shape[1]] = dense(part)
+            i, j = i + part.shape[0], j + part.shape[1]
+        return whole
+    whole = sp.csr_array(sp.block_diag([sp.coo_array(part) for part in parts] or [sp.coo_array((0, 0))]))
+    whole.resize(shape)
+    return whole
+
+
+def zeros(n: int) -> Matrix:
+    """The n × n zero matrix."""
+    return block_diagonal([], n, n)
+
+
+def added(A: Matrix, B: Matrix) -> Matrix:
+    """A + B, stored as A is."""
+    return A + (dense(B) if is_dense(A) else sp.csr_array(B))
+
+
+def is_singular(gram: Array) -> bool:
+    """Whether the columns behind a Gram matrix, zero ones aside, are dependent to within rounding."""
+    used = np.flatnonzero(gram.diagonal())
+    root = np.sqrt(gram.diagonal()[used])
+    return bool(lapack.dpstrf(submatrix(gram, used, used) / root / root[:, None], tol=1e-12)[2] < len(used))
+
+
+def is_semidefinite(H: Matrix) -> bool:
+    """Whether a sparse symmetric matrix is positive semidefinite to within rounding."""
+    diagonal = H.diagonal()
+    if (diagonal < 0).any() or abs(H).sum(axis=1)[diagonal == 0].any():
+        return False
+    unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    shifted = sp.csc_array(scaled(H, unit, unit) + 1e-10 * sp.eye_array(len(unit)))
+    # Without pivoting, LU is LDL', and the signs of D are those of the eigenvalues.
+    return bool((symmetric_lu(shifted).U.diagonal() > 0).all())
+
+
+def symmetric_lu(K: Matrix) -> Any:
+    """SuperLU's factors of a sparse symmetric matrix, pivoting on the diagonal."""
+    return splu(sp.csc_array(K), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+
+
+def root(P: Matrix) -> Matrix:
+    """A sparse R with R'R = P and as many rows as P has rank, for a sparse semidefinite P."""
+    used = np.flatnonzero(P.diagonal())
+    scale = np.sqrt(P.diagonal()[used])
+    if P.count_nonzero() == len(used):
+        return sp.csr_array((scale, used, np.arange(len(used) + 1)), shape=(len(used), P.shape[0]))
+    U, order, rank, _ = lapack.dpstrf(dense(submatrix(P, used, used)) / scale / scale[:, None], tol=1e-14)
+    R = sp.coo_array(np.triu(U[:rank]) * scale[order - 1])
+    return sp.csr_array((R.data, (R.row, used[order - 1][R.col])), shape=(rank, P.shape[0]))

@@ -1,0 +1,58 @@
+"""What a solver has to provide, and the clock that it runs against."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from pyomo_svm.errors import TimeLimitError
+from pyomo_svm.numerics.program import Point, Program
+
+
+class Clock:
+    """The time since a solve began, and the time that it has left."""
+
+    def __init__(self, limit: float | None = None) -> None:
+        self.limit = np.inf if limit is None else limit
+        self.start = perf_counter()
+
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self.start
+
+    def check(self) -> float:
+        """Return the seconds left, or raise if there are none."""
+        left = self.limit - self.elapsed
+        if left <= 0:
+            self.expire()
+        return left
+
+    def expire(self) -> NoReturn:
+        raise TimeLimitError(
+            f"The time limit of {self.limit:g} s passed before an answer was certified. Raise time_limit."
+        )
+
+
+@dataclass
+class Method:
+    """A solver of scaled programs. Its answers are only candidates: `driver` finishes and certifies them."""
+
+    tee: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    name = ""
+    #: The solver's own word on its last run, and whether that was "infeasible".
+    status = ""
+    infeasible = False
+    #: How many set-ups are worth trying. Each attempt gets the program scaled anew.
+    attempts: ClassVar[int] = 1
+    #: Whether an earlier answer may simply be finished. An external solver must do the solving itself.
+    warm: ClassVar[bool] = False
+    #: Up to this many samples, one solve of the whole costs less than several of parts.
+    fewest: ClassVar[int] = 3000
+
+    def candidates(self, program: Program, attempt: int, clock: Clock) -> Iterator[Point]:
+        """Yield ever better points, until the caller is content or there are no more."""
+        raise NotImplementedError

@@ -1,0 +1,170 @@
+"""Solve a large program through smaller ones, by settling rows and variables whose fate is plain.
+
+Most samples lie far from the margin, and a large λ leaves most of W at zero. A guess says which; the
+smaller program's answer is then checked against everything that was settled, until nothing objects.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pyomo_svm.data import Array
+from pyomo_svm.numerics import linalg
+from pyomo_svm.numerics.program import Point, Program
+
+#: Returns a certified optimum, or raises `Unsolved`.
+Direct = Callable[[Program], Point]
+
+_THINNING = 5
+
+
+class Unsolved(Exception):
+    """No candidate passed the certificate. The argument says how near the best one came."""
+
+
+def solve(program: Program, direct: Direct, fewest: int, guess: Point | None = None) -> Point:
+    """Solve with `direct`, which is given fewer rows where a crowd has more than `fewest`."""
+    k, n = program.general, len(program.q)
+    live = program.lo < program.hi
+    if not live.all():
+        rows = np.flatnonzero(live)
+        x, found = solve(program.with_rows(rows), direct, fewest, guess and Point(guess.x, guess.u[rows]))
+        u = program.lo.copy()
+        u[rows] = found
+        return Point(x, u)
+    crowded = int(np.count_nonzero(program.crowd >= 0))
+    if guess is None and crowded > max(fewest, 12 * n):
+        guess = _from_a_sample(program, direct, fewest)
+        band = int(1.5 * np.sqrt(_THINNING * n * crowded))
+    else:
+        band = max(fewest // 6, 3 * n, crowded // 12)
+    if guess is not None and 2 * band < crowded:
+        return _by_rows(program, direct, guess.x, band)
+    return _by_columns(program, direct, None if guess is None else guess.x)
+
+
+def _from_a_sample(program: Program, direct: Direct, fewest: int) -> Point:
+    """Solve with a random share of each crowd standing in for all of it."""
+    k = program.general
+    counts = np.bincount(program.crowd + 1)
+    share = np.clip(2 * len(program.q) / np.maximum(counts, 1), 1 / _THINNING, 1.0)
+    share[0] = 1.0
+    width = np.where(np.isinf(program.hi[:k]), 1.0, program.hi[:k])
+    drawn = np.random.default_rng(0).random(k) < share[program.crowd + 1]
+    rows = np.flatnonzero(np.append(drawn, np.ones(len(program.at), bool)))
+    sample = program.with_rows(rows)
+    # Each crowd keeps its total penalty, on which the boundedness of an LP-SVM depends.
+    factor = np.bincount(program.crowd + 1, width) / np.maximum(
+        np.bincount(program.crowd + 1, width * drawn), 1e-300
+    )
+    factor[0] = 1.0
+    sample.hi[: sample.general] *= np.where(sample.crowd >= 0, factor[sample.crowd + 1], 1.0)
+    x = solve(sample, direct, fewest).x
+    return Point(x, np.zeros(len(program.r)))
+
+
+def _by_rows(program: Program, direct: Direct, x: Array, band: int) -> Point:
+    """Keep the `band` rows nearest their kinks at `x`, and merge the rest of each crowd into one row a side.
+
+    A merged row is its members' weighted mean. By convexity that can only lower the cost, and it leaves the
+    cost as it is while all members stay on their side.
+    """
+    k = program.general
+    crowd = np.flatnonzero(program.crowd >= 0)
+    length = linalg.row_norms(program.A) + 1e-300
+    soft = program.hi[:k] < np.inf
+    weight = np.where(soft, program.hi[:k], 1.0)
+    kept = np.ones(len(program.r), bool)
+    kept[crowd] = False
+    rho = program.residual(x)[:k]
+    while True:
+        distance = np.abs(rho[crowd]) / length[crowd]
+        kept[crowd[np.argpartition(distance, band)[:band]]] = True
+        kept[:k] |= ~soft & (rho > 0)
+        if 1.5 * band > len(crowd) or kept[crowd].mean() > 0.7:
+            return _by_columns(program, direct, x)
+        for _ in range(12):
+            point = _solve_merged(program, direct, x, kept, rho > 0, weight)
+            new = program.residual(point.x)[:k]
+            noise = 1e-13 * length * np.abs(point.x).max()
+            strayed = ~kept[:k] & (np.where(rho > 0, -new, new) > noise)
+            if not strayed.any():
+                return point
+            if strayed.sum() > band // 2:
+                break
+            kept[:k] |= strayed
+            x = point.x
+            # The rows that nearly strayed would be the next to do so.
+            near = np.abs(new[crowd]) / length[crowd]
+            kept[crowd[np.argpartition(near, band // 2)[: band // 2]]] = True
+        band = min(2 * band, len(crowd) - 1)
+
+
+def _solve_merged(
+    program: Program, direct: Direct, x: Array, kept: Array, high: Array, weight: Array
+) -> Point:
+    k = program.general
+    rows = np.flatnonzero(kept)
+    small = program.with_rows(rows)
+    side = np.where(kept[:k], -1, 4 * program.crowd + 2 * np.isinf(program.hi[:k]) + high)
+    groups = [np.flatnonzero(side == label) for label in np.flatnonzero(np.bincount(side + 1)[1:])]
+    shares = np.zeros((len(groups), k))
+    for share, members in zip(shares, groups, strict=True):
+        share[members] = weight[members] / weight[members].sum()
+    merged = linalg.matmul(shares, program.A) if linalg.is_dense(program.A) else shares @ program.A
+    end = small.general
+    small = replace(
+        small,
+        A=linalg.stack([small.A, merged]),
+        r=np.insert(small.r, end, [(share * program.r[:k]).sum() for share in shares]),
+        lo=np.insert(small.lo, end, np.zeros(len(groups))),
+        hi=np.insert(small.hi, end, [program.hi[members].sum() for members in groups]),
+        row_owner=np.insert(small.row_owner, end, [program.row_owner[members[0]] for members in groups]),
+        crowd=np.append(small.crowd, np.full(len(groups), -1)),
+    )
+    x, found = _by_columns(small, direct, x)
+    u = np.zeros(len(program.r))
+    for share, total in zip(shares, found[end:], strict=False):
+        u[:k] += share * total
+    for members, total, most in zip(groups, found[end:], small.hi[end:], strict=False):
+        if total == most:
+            u[members] = program.hi[members]
+    u[rows] = np.delete(found, np.s_[end : end + len(groups)])
+    return Point(x, u)
+
+
+def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
+    """Hold variables at their kinks: those that an equality fixes, and those that an L1 term seems to."""
+    k, n, at = program.general, len(program.q), program.at
+    lo, hi, r = program.lo[k:], program.hi[k:], program.r[k:]
+    alone = np.bincount(at, minlength=n)[at] == 1
+    fixed = np.isinf(lo) & np.isinf(hi)
+    x = np.zeros(n)
+    x[at[fixed]] = r[fixed]
+    # A variable whose other rows disagree with its equality is left for the solver to object to.
+    fixed &= ~np.isin(at, at[x[at] != r]) if fixed.any() else False
+    held = np.zeros(len(at), bool)
+    if n > 100 and np.isfinite(program.hi[:k][program.crowd >= 0]).all():
+        held = alone & np.isfinite(lo + hi) & (r == 0) & (True if guess is None else guess[at] == 0)
+    while True:
+        if held.sum() < n / 3:
+            held[:] = False
+        loose = np.ones(n, bool)
+        loose[at[fixed | held]] = False
+        if loose.all() or not loose.any():
+            return direct(program)
+        rows, columns = np.append(np.arange(k), k + np.flatnonzero(loose[at])), np.flatnonzero(loose)
+        u = np.zeros(len(program.r))
+        try:
+            x[columns], u[rows] = direct(program.with_rows(rows).with_columns(columns, x))
+        except Unsolved:
+            if not held.any():
+                raise
+            held[:] = False
+            continue
+        point = program.balanced(Point(x, u), k + np.flatnonzero(~loose[at]))
+        wanted = np.abs(program.gradient(Point(x, u))[at]) / np.where(held, hi, np.inf)
+        if wanted.max() <= 1 + 1e-12:
+            return point
+        held &= wanted < 0.7
