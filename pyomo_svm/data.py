@@ -105,9 +105,13 @@ def read_features(X: Any) -> tuple[Array, tuple[Hashable, ...] | None]:
         values = np.column_stack([_read_column(column, j) for j, column in enumerate(X.T)])
     if values.size and not max(values.max(), -values.min()) <= MAX_MAGNITUDE:
         i, j = np.argwhere(~(np.abs(values) <= MAX_MAGNITUDE))[0].tolist()
-        where = f"row {i}, column {j}" if names is None else f"row {X.index.tolist()[i]!r}, column {names[j]!r}"
+        where = (
+            f"row {i}, column {j}" if names is None else f"row {X.index.tolist()[i]!r}, column {names[j]!r}"
+        )
         if np.isfinite(values[i, j]):
-            raise DataError(f"X has {values[i, j]:g} at {where}, above {MAX_MAGNITUDE:g}. Rescale the column.")
+            raise DataError(
+                f"X has {values[i, j]:g} at {where}, above {MAX_MAGNITUDE:g}. Rescale the column."
+            )
         found = "a missing value (NaN)" if np.isnan(values[i, j]) else values[i, j]
         raise DataError(f"X has {found} at {where}. Drop that row or fill the value in.")
     return values, names
@@ -136,7 +140,9 @@ def _as_table(X: Any) -> Any:
 
 def _read_column(column: Any, name: Hashable) -> Array:
     if column.dtype.kind in "mM":
-        raise DataError(f"Column {name!r} of X holds dates or durations. Convert it to numbers, like seconds.")
+        raise DataError(
+            f"Column {name!r} of X holds dates or durations. Convert it to numbers, like seconds."
+        )
     values = np.full(len(column), np.nan)
     for i, value in enumerate(column.tolist()):
         if _is_missing(value):
@@ -247,7 +253,9 @@ def _read_weights(
     return weight * np.where(y > 0, factors[1], factors[0])
 
 
-def number(name: str, value: Any, *, zero: bool = False, below: float = np.inf, most: float = np.inf) -> float:
+def number(
+    name: str, value: Any, *, zero: bool = False, below: float = np.inf, most: float = np.inf
+) -> float:
     """Check a parameter: a real number above 0 (or equal, with `zero`), under `below`, and at most `most`."""
     if isinstance(value, Real) and not isinstance(value, bool):
         real = float(value)

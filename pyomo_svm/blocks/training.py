@@ -1,0 +1,202 @@
+"""What all training blocks share: `solution()` and the plumbing of `score(x)`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pyomo.core import Suffix, value
+
+from pyomo_svm.blocks import lazy, transfer
+from pyomo_svm.blocks.components import FormBlockData
+from pyomo_svm.blocks.reading import Part, Reading, read
+from pyomo_svm.blocks.terms import derivatives
+from pyomo_svm.data import Array, Samples
+from pyomo_svm.errors import DataError, SolveError
+from pyomo_svm.formulations.solution import SideRow
+from pyomo_svm.numerics import linalg
+from pyomo_svm.numerics.canonical import canonical
+from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Certificate, Checked, check
+from pyomo_svm.numerics.finish import finish
+from pyomo_svm.numerics.method import Clock
+from pyomo_svm.numerics.program import Point, Program
+
+#: What another solver's answer may be off by. It is then finished, and has to meet `TOLERANCE`.
+ORDINARY = 1e-4
+
+
+class TrainingBlockData(FormBlockData):
+    """One training block. The public classes, such as `L1SQSSVM`, give these as their members."""
+
+    def solution(self) -> Any:
+        """Certify the model's present values and duals, and return this block's part of them.
+
+        It does not matter which solver produced them, or how it was called. An answer of ordinary solver
+        accuracy is finished to exact zeros first. The model is not changed.
+
+        Returns
+        -------
+        QuadraticSolution, SVMSolution or LinearSolution
+
+        Raises
+        ------
+        SolveError
+            If the model is unsolved, has no duals, has changed since the solve, or holds a wrong answer.
+        """
+        root = self.model()
+        suffix = root.component("dual")
+        if not isinstance(suffix, Suffix) or not len(suffix):
+            raise SolveError(
+                f"{self.name} has no solution to read, as the model holds no duals. Call svm.solve(model). To use "
+                "SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) on the top model."
+            )
+        reading = read(root, linearise=True, including=self)
+        part = next(part for part in reading.parts if part.block is self)
+        with np.errstate(all="ignore"):
+            return _explain(reading, part, *_certified(reading, part))
+
+    def _offsets(self, x: Any, samples: Samples, origin: Array) -> list[Any]:
+        """x − origin, for a point given in the order of the features or by their names."""
+        names = samples.feature_names or samples.features
+        if isinstance(x, Mapping) or hasattr(x, "is_indexed") or hasattr(x, "iloc"):
+            keys = list(x.keys())
+            if all(name in keys for name in names):
+                x = [x[name] for name in names]
+            elif isinstance(x, Mapping) or (samples.feature_names and any(key in names for key in keys)):
+                missing = next(name for name in names if name not in keys)
+                raise DataError(f"The point has no value for the feature {missing!r}.")
+            else:
+                x = [x[key] for key in keys]
+        if (
+            np.ndim(x) != 1
+            if isinstance(x, np.ndarray)
+            else not hasattr(x, "__len__") or len(x) != len(names)
+        ):
+            raise DataError(f"A point needs one value for each of the {len(names)} features.")
+        offsets = []
+        for name, entry, centre in zip(names, x, origin.tolist(), strict=True):
+            if not hasattr(entry, "is_expression_type"):
+                if isinstance(entry, str) or not hasattr(entry, "__float__") or not np.isfinite(float(entry)):
+                    raise DataError(
+                        f"The point has {entry!r} for the feature {name!r}. It must be a finite number."
+                    )
+                entry = float(entry)
+            offsets.append(entry - centre)
+        return offsets
+
+
+def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
+    point = transfer.recalled(reading, part)
+    x = transfer.present_x(reading) if point is None else point.x
+    if np.isnan(x).any():
+        raise SolveError(
+            "The model has Vars without values, so it has changed since the solve. Solve it again."
+        )
+    program = reading.with_integers_at(x)
+    if point is None:
+        point = transfer.present_point(reading, program, x)
+    elif (found := check(program, point)).error <= (TOLERANCE if reading.symbols.tangents else EXACT):
+        return program, found
+
+    handed = _as_handed(reading, program, point)
+    if handed.error <= ORDINARY:
+        found = check(program, point)
+        if reading.symbols.tangents:
+            # A step along a tangent would leave the curved row behind, so such an answer stays as it is.
+            return program, found._replace(certificate=handed)
+        found = finish(program, found, Clock())
+        if found.error <= TOLERANCE:
+            return program, canonical(program, found, reading.ties())
+    raise SolveError(
+        f"The values and duals in the model fail the certificate ({handed}). Either the model has changed since "
+        "it was solved, or the solver stopped short of the optimum. svm.solve(model) finds a certified one."
+    )
+
+
+def _as_handed(reading: Reading, program: Program, point: Point) -> Certificate:
+    """The certificate at ordinary accuracy, counting the slack Vars, which the program leaves out."""
+    found = check(program, point, kink=0.01 * ORDINARY)
+    feasibility, gap = found.certificate.feasibility, found.certificate.gap
+    for part in reading.parts:
+        form, implied = part.form, transfer.block_values(part, point.x, found.residual)
+        for rows in form.rows:
+            if rows.slack and part.weight:
+                span = form.spans[rows.name]
+                scale = found.row_scale[part.rows[span]] * form.row_unit[span]
+                excess = np.nan_to_num(
+                    lazy.get_values(part.block.own.variables[rows.slack]) - implied[rows.slack]
+                )
+                excess *= part.native[rows.name]
+                feasibility = max(feasibility, (-excess / scale).max(initial=0.0))
+                paid = (rows.hi * np.maximum(excess - 0.01 * ORDINARY * scale, 0.0)).sum()
+                gap = max(gap, paid / (abs(form.cost(point.x[part.columns], implied)) + paid or 1.0))
+    return replace(found.certificate, feasibility=float(feasibility), gap=float(gap))
+
+
+def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> Any:
+    form, (x, u) = part.form, found.point
+    duals = transfer.row_duals(reading, u)
+    values = transfer.block_values(part, x, found.residual)
+    mine, residual = u[part.rows], found.residual[part.rows]
+    by_row = dict(zip(map(id, reading.constraints), reading.sense * duals, strict=True))
+    for rows in form.rows:
+        span, own = form.spans[rows.name], part.block.own.rows
+        for position in np.flatnonzero(~part.native[rows.name]) if not rows.cones else ():
+            mirrored = _multiplier(own[rows.mirror][position], by_row) if rows.mirror else 0.0
+            multiplier = _multiplier(own[rows.name][position], by_row) - mirrored
+            if rows.lo == 0 and not rows.mirror:
+                multiplier = abs(multiplier)  # the user's way of writing a row decides its dual's sign
+            mine[span.start + position] = multiplier * form.row_unit[span.start + position]
+        if rows.slack in part.explicit and not rows.mirror:
+            residual[span] += np.where(
+                np.isin(np.arange(len(rows)), list(part.explicit[rows.slack])), values[rows.slack], 0
+            )
+
+    side_rows = []
+    if len(reading.sides):
+        columns = np.flatnonzero(program.owner == program.owner[part.columns.start])
+        touches = linalg.row_norms(linalg.submatrix(program.A, reading.sides, columns)) > 0
+        slack = np.full(len(duals), np.inf)
+        np.minimum.at(slack, reading.side_of, np.abs(found.residual[reading.sides]))
+        own_ids = set(map(id, part.block.own.constraints.values()))
+        for j in np.unique(reading.side_of[touches]):
+            if id((row := reading.constraints[j]).parent_component()) not in own_ids:
+                side_rows.append(SideRow(row.name, float(slack[j]), float(duals[j]) + 0.0))
+    point = Point(x[part.columns], mine / _cost_factor(reading, part, by_row))
+    context = {"side_rows": tuple(side_rows), "integers_fixed": bool(len(reading.integers))}
+    return form.explain(form.answer(point, residual, values, found.certificate, **context))
+
+
+def _multiplier(row: Any, by_row: dict[int, float]) -> float:
+    """The multiplier of one of the block's rows that was read as an expression, or that GDP has replaced."""
+    if id(row) in by_row or row.parent_component() is None:
+        return by_row.get(id(row), 0.0)
+    for block in _ancestors(row):
+        if getattr(block, "transformation_block", None) is not None:
+            copies = (
+                block.transformation_block.parent_block().private_data("pyomo.gdp").transformed_constraints
+            )
+            return sum(by_row.get(id(copy), 0.0) for copy in copies.get(row, ()))
+    return 0.0
+
+
+def _ancestors(component: Any) -> list[Any]:
+    parent = component.parent_block()
+    return [] if parent is None else [parent, *_ancestors(parent)]
+
+
+def _cost_factor(reading: Reading, part: Part, by_row: dict[int, float]) -> float:
+    """The Lagrangian's derivative in the block's cost, which the model's multipliers are multiples of.
+
+    It is 1 for a model that does not use `cost` at all, and spells its objective out instead.
+    """
+    cost, expanded = part.block.own.cost, list(reading.symbols.expanded)
+    if not part.weight and not any(source is reading.objective for source in expanded):
+        expanded.append(reading.objective)
+    factor = part.weight
+    for source in expanded:
+        if source is reading.objective:
+            factor += reading.sense * value(derivatives(source.expr, [cost])[0])
+        elif by_row.get(id(source)):
+            factor -= by_row[id(source)] * value(derivatives(source.body, [cost])[0])
+    return factor if factor > 0 else 1.0
