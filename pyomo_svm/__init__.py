@@ -1,4 +1,64 @@
 """Support vector machines as Pyomo blocks, with explicit constraints and certified duals."""
 
+import pyomo_svm.solvers.plugin  # noqa: F401 (registers "svm_ipm" with SolverFactory)
+from pyomo_svm.analysis.path import path
+from pyomo_svm.blocks.linear_models import (
+    LPSVM,
+    RSOCPSVM,
+    SOCPSVM,
+    LPSVMDual,
+    RobustLPSVM,
+    SOCPSVMDual,
+    SoftSOCPSVM,
+)
+from pyomo_svm.blocks.predictor import Predictor
+from pyomo_svm.blocks.quadratic_models import L1QSSVM, L1SQSSVM, QSSVM, RQSSVM, SQSSVM, SSVM, SVM
 from pyomo_svm.classifier import Classifier
-from pyomo_svm.errors import DataError, InfeasibleError, NoMarginError, SolveError, SVMError
+from pyomo_svm.errors import (
+    DataError,
+    InfeasibleError,
+    MissingExtraError,
+    NoMarginError,
+    SolveError,
+    SVMError,
+    TimeLimitError,
+    UnboundedError,
+)
+from pyomo_svm.formulations.solution import LinearSolution, QuadraticSolution, Solution, SVMSolution
+from pyomo_svm.numerics.certificate import Certificate
+from pyomo_svm.solvers.solve import Report, solve
+
+__all__ = [
+    "L1QSSVM",
+    "L1SQSSVM",
+    "LPSVM",
+    "QSSVM",
+    "RQSSVM",
+    "RSOCPSVM",
+    "SOCPSVM",
+    "SQSSVM",
+    "SSVM",
+    "SVM",
+    "Certificate",
+    "Classifier",
+    "DataError",
+    "InfeasibleError",
+    "LPSVMDual",
+    "LinearSolution",
+    "MissingExtraError",
+    "NoMarginError",
+    "Predictor",
+    "QuadraticSolution",
+    "Report",
+    "RobustLPSVM",
+    "SOCPSVMDual",
+    "SVMError",
+    "SVMSolution",
+    "SoftSOCPSVM",
+    "Solution",
+    "SolveError",
+    "TimeLimitError",
+    "UnboundedError",
+    "path",
+    "solve",
+]

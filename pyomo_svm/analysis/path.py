@@ -1,0 +1,71 @@
+"""L1-SQSSVM over many values of λ and μ, on arrays alone."""
+
+from typing import Any
+
+import numpy as np
+
+from pyomo_svm.analysis.progress import progress_bar
+from pyomo_svm.data import number, read_samples
+from pyomo_svm.errors import DataError
+from pyomo_svm.formulations.quadratic import Surface
+from pyomo_svm.formulations.solution import QuadraticSolution
+from pyomo_svm.numerics.program import Point
+
+
+def path(
+    X: Any,
+    y: Any,
+    lam: Any = 0.0,
+    mu: Any = None,
+    *,
+    positive: Any = None,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    progress: bool = True,
+) -> list[QuadraticSolution]:
+    """Solve L1-SQSSVM at each λ and μ, with the built-in solver and no Pyomo model.
+
+    The points share the lifted data and G, and each starts from a neighbour's optimum. Each is certified.
+
+    Parameters
+    ----------
+    X, y, positive, sample_weight, class_weight
+        As for `L1SQSSVM`.
+    lam, mu
+        Each a number or a sequence. `mu=None` is the hard margin.
+    progress
+        Whether a run of more than two seconds draws a progress bar on standard error.
+
+    Returns
+    -------
+    list of QuadraticSolution
+        One for each pair, in the order of `itertools.product(lam, mu)`. Each has its pair in `parameters`.
+
+    Examples
+    --------
+    >>> import pyomo_svm as svm
+    >>> fits = svm.path([[-2], [0], [2]], [1, 0, 1], lam=[1, 1000], mu=100)
+    >>> [round(float(fit.W[0, 0]), 6) for fit in fits]
+    [1.0, 0.0]
+    """
+    lams = [number("lam", value, zero=True) for value in _values("lam", lam)]
+    mus = [None] if mu is None else [number("mu", value) for value in _values("mu", mu)]
+    surface = Surface(read_samples(X, y, positive, sample_weight, class_weight, quadratic=True))
+    # From the sparsest and softest model on, so that working sets only grow; and snaking through a grid.
+    falling = sorted(set(lams), reverse=True)
+    order = [(each, soft) for j, soft in enumerate(sorted(set(mus))) for each in falling[:: (-1) ** j]]  # type: ignore[type-var]
+    fits, guess, previous = {}, None, None
+    for pair in progress_bar(order, len(order), "svm.path", progress):
+        form = surface.form(*pair)
+        if guess is not None and pair[1] != previous:
+            guess = Point(guess.x, guess.u * pair[1] / previous)
+        found = form.optimise(guess=guess)
+        fits[pair], guess, previous = form.solution(found), found.point, pair[1]
+    return [fits[each, soft] for each in lams for soft in mus]
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    values = np.asarray(given, dtype=object).ravel().tolist()
+    if not values:
+        raise DataError(f"{name} is an empty sequence.")
+    return values
