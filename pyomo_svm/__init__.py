@@ -2,6 +2,7 @@
 
 import pyomo_svm.solvers.plugin  # noqa: F401 (registers "svm_ipm" with SolverFactory)
 from pyomo_svm.analysis.path import path
+from pyomo_svm.analysis.thresholds import lambda_max, max_eta, min_nu, mu_min
 from pyomo_svm.blocks.linear_models import (
     LPSVM,
     RSOCPSVM,
@@ -59,6 +60,10 @@ __all__ = [
     "SolveError",
     "TimeLimitError",
     "UnboundedError",
+    "lambda_max",
+    "max_eta",
+    "min_nu",
+    "mu_min",
     "path",
     "solve",
 ]
