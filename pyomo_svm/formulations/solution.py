@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pyomo_svm.classifier import Classifier
 from pyomo_svm.data import Array, Samples, frozen
 from pyomo_svm.errors import NoMarginError
+from pyomo_svm.formulations.uniqueness import Binding
 from pyomo_svm.numerics.certificate import Certificate
+
+if TYPE_CHECKING:
+    from pyomo_svm.formulations.classes import Classes
 
 
 class SideRow(NamedTuple):
@@ -63,6 +67,7 @@ class Solution:
     no_margin: Callable[[], str]
     side_rows: tuple[SideRow, ...] = ()
     integers_fixed: bool = False
+    binding: Binding | None = None
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -195,6 +200,9 @@ class LinearSolution(Solution):
     cone_multipliers: Array | None = None
     worst_case_rates: Mapping[Any, float] | None = None
     flat: bool
+    geometry: "Classes" = None  # type: ignore[assignment]
+    box: bool = True
+    dual: bool = False
 
     def _is_flat(self) -> bool:
         return self.flat
