@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pyomo_svm.classifier import Classifier
-from pyomo_svm.data import Array, Samples, frozen
+from pyomo_svm.data import Array, Samples, by_class, frozen
 from pyomo_svm.errors import NoMarginError
 from pyomo_svm.formulations.uniqueness import Binding
 from pyomo_svm.numerics.certificate import Certificate
@@ -203,6 +203,10 @@ class LinearSolution(Solution):
     geometry: "Classes" = None  # type: ignore[assignment]
     box: bool = True
     dual: bool = False
+
+    def by_class(self, parameter: str) -> Array:
+        """A parameter's value for each class, the positive one first."""
+        return by_class(parameter, self.parameters[parameter], self.surface.classes[::-1], zero=True)
 
     def _is_flat(self) -> bool:
         return self.flat

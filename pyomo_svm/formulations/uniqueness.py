@@ -65,7 +65,9 @@ class Binding:
         count, tolerance = len(program.r), max(1e-11, 10 * found.error)
         rho = found.residual[:count] / found.row_scale[:count]
         ids = np.flatnonzero(((np.abs(rho) <= tolerance) & (program.lo < program.hi)) | ~program.linear)
-        binding = cls(program, ids, ids, found.point.u[ids], rho[ids], tolerance, columns, groups, sides or {})
+        binding = cls(
+            program, ids, ids, found.point.u[ids], rho[ids], tolerance, columns, groups, sides or {}
+        )
         # A few rows are copied, to let a large matrix go. Many stay in theirs, which a path's points share.
         return binding._alone() if 10 * np.searchsorted(ids, program.general) < program.general else binding
 
