@@ -1,0 +1,135 @@
+"""A quadratic surface as a linear expression in further variables, with a known error.
+
+With each curved input scaled to −1 ≤ u ≤ 1, the term ½ u'Wu falls into two parts.
+
+A two-valued input is u = ±1. So u² = 1, and the sum of its other terms is a product p = uy with y linear,
+which four rows give exactly.
+
+The rest is diagonalised into Σ ½ λₖtₖ², where |tₖ| ≤ hₖ. With τ = (t/h + 1)/2 and a = 2λh², each term is
+a/4 − a τ(1 − τ). The sawtooth g₀ = τ, gᵢ = min(2gᵢ₋₁, 2 − 2gᵢ₋₁) gives the chords of 2ᴸ equal pieces:
+
+    τ(1 − τ) − Σᵢ₌₁..ᴸ gᵢ/4ⁱ  lies between 0 and 1/4ᴸ⁺¹.
+
+So each level costs one binary and divides the error by four. Where only a lower bound on the surface is
+needed and λ < 0, the model gains by raising each g to its minimum of two lines, and no binary is needed.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyomo_svm.data import Array
+from pyomo_svm.errors import DataError
+from pyomo_svm.formulations.embedding.frame import Coordinates, Frame
+from pyomo_svm.formulations.embedding.sketch import Polynomial, Sketch
+from pyomo_svm.surface import Surface
+
+#: One more level would be finer than a solver's tolerance on a binary.
+MAX_DEPTH = 9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A polynomial that stands for a surface.
+
+    It is within `doubt` of the surface. If the rows and binaries behind it each give way by ε, it moves
+    by about ε times `play`.
+    """
+
+    polynomial: Polynomial
+    doubt: float = 0.0
+    play: float = 0.0
+
+
+def two_valued(frame: Frame) -> Array:
+    """Say which inputs take only two values."""
+    return frame.integer & (frame.upper - frame.lower == 1)
+
+
+def linearise(
+    coordinates: Coordinates,
+    surface: Surface,
+    tag: int,
+    error: float | None,
+    *,
+    below: bool,
+    share: float = 1,
+) -> Estimate:
+    """Write a surface linearly, to within `share` times half of `error`. `tag` keys the new components.
+
+    With `below`, the polynomial can always reach that accuracy and never exceed it, but may fall short.
+    """
+    frame, sketch = coordinates.frame, coordinates.sketch
+    linear = coordinates.polynomial(replace(surface, W=None), frame.direct)
+    if surface.W is None:
+        return Estimate(linear)
+    curved = np.flatnonzero(frame.curved)
+    u = np.array([coordinates.column(j) for j in curved.tolist()])
+    radius = frame.reach[curved]
+    W = surface.W[np.ix_(curved, curved)] * np.outer(radius, radius)
+    rest, play = np.ones(len(curved), dtype=bool), 0.0
+
+    for i in np.flatnonzero(two_valued(frame)[curved]).tolist():
+        rest[i] = False
+        linear += Polynomial(constant=float(W[i, i]) / 2)
+        if size := float(abs(W[i, rest]).sum()):
+            y = _form(u[rest], W[i, rest] / size)
+            linear += Polynomial({_product(sketch, (tag, int(curved[i])), int(u[i]), y): size})
+            play += 4 * size
+
+    eigenvalues, Q = np.linalg.eigh(W[np.ix_(rest, rest)])
+    h = abs(Q).sum(axis=0)
+    weights = 2 * eigenvalues * h**2
+    depths, gap = _depths(abs(weights), error, share, frame.unit)
+    for k, (a, depth) in enumerate(zip(weights.tolist(), depths.tolist(), strict=True)):
+        tau = _form(u[rest], Q[:, k] / (2 * h[k])) + Polynomial(constant=0.5)
+        chords = _sawtooth(sketch, (tag, k), tau, depth, binary=a > 0 or not below)
+        # Half the gap between the chords and the parabola centres the error.
+        linear += chords * -a + Polynomial(constant=a / 4 - a / 4 ** (depth + 1) / 2)
+    return Estimate(linear, gap / 2, play + 2 * float(abs(weights)[depths > 0].sum()))
+
+
+def _form(columns: Array, coefficients: Array) -> Polynomial:
+    return Polynomial({j: a for j, a in zip(columns.tolist(), coefficients.tolist(), strict=True) if a})
+
+
+def _depths(weights: Array, error: float | None, share: float, unit: float) -> tuple[Array, float]:
+    """Deepen the square with the largest gap until the gaps add up to the error. Return their sum too."""
+    gaps, depths = weights / 4, np.zeros(len(weights), dtype=int)
+    target = share * (np.clip(1e-3 * gaps.sum(), 1e-6 * unit, 1e-2 * unit) if error is None else error)
+    while gaps.sum() > target and (depths < MAX_DEPTH).any():
+        k = np.where(depths < MAX_DEPTH, gaps, -1).argmax()
+        gaps[k] /= 4
+        depths[k] += 1
+    if error is not None and gaps.sum() > target:
+        raise DataError(
+            f"error={error:g} is finer than solvers can resolve over these bounds. Raise it to "
+            f"{1.1 * gaps.sum() / share:.2g}, tighten the bounds of the inputs, or use formulation='exact'."
+        )
+    return depths, float(gaps.sum())
+
+
+def _product(sketch: Sketch, key: tuple[int, int], u: int, y: Polynomial) -> int:
+    """Add p = uy for u = ±1 and |y| ≤ 1, as |p − y| ≤ 1 − u and |p + y| ≤ 1 + u."""
+    p = sketch.variable("product", key, -1, 1)
+    for side, (at, sign) in enumerate([(1, 1), (1, -1), (-1, 1), (-1, -1)]):
+        sketch.row("product_side", (*key, side), None, Polynomial({p: sign, u: at}) + y * (-sign * at), 1)
+    return p
+
+
+def _sawtooth(
+    sketch: Sketch, key: tuple[int, int], tau: Polynomial, depth: int, *, binary: bool
+) -> Polynomial:
+    """Return Σ gᵢ/4ⁱ. Without `binary`, each gᵢ is only bounded from above."""
+    chords, previous = {}, tau
+    for i in range(1, depth + 1):
+        g = sketch.variable("tooth", (*key, i), 0, 1)
+        rising, falling = Polynomial({g: 1}) + previous * -2, Polynomial({g: 1}) + previous * 2
+        sketch.row("tooth_side", (*key, i, 0), None, rising, 0)
+        sketch.row("tooth_side", (*key, i, 1), None, falling, 2)
+        if binary:
+            z = sketch.variable("falls", (*key, i), binary=True)
+            sketch.row("tooth_side", (*key, i, 2), 0, rising + Polynomial({z: 2}))
+            sketch.row("tooth_side", (*key, i, 3), 0, falling + Polynomial({z: -2}))
+        chords[g], previous = 4.0**-i, Polynomial({g: 1})
+    return Polynomial(chords)

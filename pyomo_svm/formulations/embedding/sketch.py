@@ -1,0 +1,93 @@
+"""Variables, expressions and rows as plain numbers, before they become Pyomo components."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pyomo_svm.errors import DataError
+
+#: HiGHS drops a row that has a coefficient of this size, and still reports an optimum.
+MAX_COEFFICIENT = 1e15
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """constant + Σ linear[j] xⱼ + Σ quadratic[i, j] xᵢxⱼ, where the x are the columns of a sketch."""
+
+    linear: Mapping[int, float] = field(default_factory=dict)
+    constant: float = 0.0
+    quadratic: Mapping[tuple[int, int], float] = field(default_factory=dict)
+
+    def __add__(self, other: "Polynomial") -> "Polynomial":
+        """Add a linear polynomial."""
+        linear = {**self.linear, **{j: self.linear.get(j, 0.0) + a for j, a in other.linear.items()}}
+        return Polynomial(linear, self.constant + other.constant, self.quadratic)
+
+    def __mul__(self, factor: float) -> "Polynomial":
+        if factor == 1:
+            return self
+        linear = {j: a * factor for j, a in self.linear.items()}
+        return Polynomial(linear, self.constant * factor, {k: a * factor for k, a in self.quadratic.items()})
+
+
+class Column(NamedTuple):
+    """A variable of a sketch."""
+
+    position: int
+    lower: float | None
+    upper: float | None
+    binary: bool
+    start: float | None
+
+
+class Row(NamedTuple):
+    """lower ≤ body ≤ upper."""
+
+    lower: float | None
+    body: Polynomial
+    upper: float | None
+
+
+@dataclass
+class Sketch:
+    """The components of a block, by name and then by key. The key of a scalar component is None.
+
+    The first columns are the classifier's inputs. Each variable and each score adds one.
+    """
+
+    width: int
+    variables: dict[str, dict[Hashable, Column]] = field(default_factory=dict)
+    scores: dict[Hashable, tuple[int, Polynomial]] = field(default_factory=dict)
+    rows: dict[str, dict[Hashable, Row]] = field(default_factory=dict)
+
+    def variable(
+        self,
+        name: str,
+        key: Hashable,
+        lower: float | None = None,
+        upper: float | None = None,
+        *,
+        binary: bool = False,
+        start: float | None = None,
+    ) -> int:
+        """Add a variable and return its column."""
+        self.variables.setdefault(name, {})[key] = Column(self.width, lower, upper, binary, start)
+        self.width += 1
+        return self.width - 1
+
+    def score(self, key: Hashable, body: Polynomial) -> int:
+        """Name an expression and return its column."""
+        self.scores[key] = self.width, body
+        self.width += 1
+        return self.width - 1
+
+    def row(
+        self, name: str, key: Hashable, lower: float | None, body: Polynomial, upper: float | None = None
+    ) -> None:
+        """Add the row lower ≤ body ≤ upper."""
+        if (largest := max(map(abs, body.linear.values()), default=0.0)) >= MAX_COEFFICIENT:
+            raise DataError(
+                f"The row {name} would have a coefficient of {largest:.1e}, which solvers cannot take. "
+                "Tighten the bounds of the inputs, or rescale them."
+            )
+        self.rows.setdefault(name, {})[key] = Row(lower, body, upper)
