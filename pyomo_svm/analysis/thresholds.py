@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.linalg import qr
 
 from pyomo_svm.blocks.linear import read_classes
@@ -17,7 +16,6 @@ from pyomo_svm.formulations.quadratic import Surface, lift
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.certificate import EXACT, Checked
 from pyomo_svm.numerics.driver import optimise
-from pyomo_svm.numerics.linalg import Matrix
 from pyomo_svm.numerics.program import Program
 
 
@@ -35,7 +33,7 @@ def lambda_max(
         λ_max = ‖Σ αᵢ yᵢ s(xᵢ − x̄)‖∞
 
     This is the paper's (17) about the mean x̄. α is 2m times the multipliers of `SSVM` with the cost μ/(2m),
-    which is the model that remains at W = 0. Where α is not unique, the least value over all of them is taken.
+    the model that remains at W = 0. Where α is not unique, the least value over all of them is taken.
 
     Parameters
     ----------
@@ -57,7 +55,16 @@ def lambda_max(
     """
     samples = read_samples(X, y, positive, sample_weight, class_weight, quadratic=True)
     total, plane = samples.weight.sum(), Surface(samples, curved=False)
-    form = plane.form(mu=None if mu is None else number("mu", mu) / (2 * total))
+    _, scale, Z = plane.frame
+    centred, (j, k) = (Z - samples.weight @ Z / total) * scale, np.triu_indices(len(scale))
+    price, factor = None, 2 * total
+    if mu is not None:
+        # While the scores span less than the margin, α is proportional to μ. Far below that point they differ
+        # by less than rounding, so α is taken there and scaled down.
+        radius = linalg.row_norms(centred)[samples.weight > 0].max() or 1.0
+        price = max(number("mu", mu) / (2 * total), 0.5 / (total * radius**2))
+        factor = float(mu) / price
+    form = plane.form(mu=price)
     try:
         found = form.optimise()
     except InfeasibleError:
@@ -65,16 +72,27 @@ def lambda_max(
             "No hyperplane separates the classes, so with a hard margin no lam gives W = 0. "
             "Give mu for the soft-margin model's threshold."
         ) from None
-    _, scale, Z = plane.frame
-    centred, (j, k) = (Z - samples.weight @ Z / total) * scale, np.triu_indices(len(scale))
     outer = linalg.matmul(centred.T * (found.point.u * samples.y), centred)
     beta = outer[j, k] * np.where(j == k, 0.5, 1.0)
-    rows = _on_the_margin(form.program, found)
-    kept = _span(plane.margins[rows])
-    if len(kept) == len(rows):
-        return float(2 * total * np.abs(beta).max())
-    rates = lift(centred[rows], samples.y[rows])[:, : len(beta)].T
-    return float(2 * total * _least_peak(found.point.u[rows], form.program.hi[rows], kept, beta, rates))
+    rows = np.flatnonzero(_at_kink(form.program, found))
+    kept, peak = _span(plane.margins[rows]), np.abs(beta).max()
+    if len(kept) == len(rows) or not peak:
+        return float(factor * peak)
+
+    # min t s.t. |β + rates·δ| ≤ t, over the changes δ that keep α optimal; in units of `step` and `peak`.
+    alpha, most = found.point.u[rows], form.program.hi[rows]
+    step = alpha.max() or most.min()
+    rates = lift(centred[rows], samples.y[rows])[:, : len(beta)].T * (step / peak)
+    # If the large features' terms can be cancelled, then t is of the size of the small ones'.
+    swing = np.abs(beta) / peak + np.abs(rates).sum(axis=1)
+    least = _least_on_face(
+        equal=np.column_stack((kept, np.zeros(len(kept)))),
+        above=np.column_stack((np.concatenate((-rates, rates)), np.ones(2 * len(beta)))),
+        r=np.append(beta, -beta) / peak,
+        box=(-alpha / step, (most - alpha) / step),
+        size=min(swing[swing > 0].min(), 1.0),
+    )
+    return float(factor * peak * least)
 
 
 def mu_min(
@@ -90,8 +108,8 @@ def mu_min(
 
         μ_min = maxᵢ αᵢ/vᵢ
 
-    α holds the multipliers of `L1QSSVM`, and v the weights. Where α is not unique, the least value over all of
-    them is taken. Above it, `L1SQSSVM` has the hard margin's optimum.
+    α holds the multipliers of `L1QSSVM`, and v the weights. Where α is not unique, the least value over all
+    of them is taken. Above it, `L1SQSSVM` has the hard margin's optimum.
 
     Parameters
     ----------
@@ -117,18 +135,25 @@ def mu_min(
         raise InfeasibleError(
             "No quadratic surface separates the classes, so no mu makes every slack zero."
         ) from None
-    program, u = form.program, found.point.u
-    rows = _on_the_margin(program, found)
-    A, alpha, weight = linalg.dense(program.A[rows]), u[rows], samples.weight[rows]
-    # Where an entry of W is zero, its subgradient takes up a change in α, as far as ±λ.
-    zeros = program.general + np.flatnonzero(_at_kink(program, found)[program.general :])
-    columns = program.at[zeros - program.general]
-    kept = _span(np.delete(A, columns, axis=1))
+    program, u, kinks = form.program, found.point.u, _at_kink(form.program, found)
+    rows, zeros = np.flatnonzero(kinks[: program.general]), np.flatnonzero(kinks[program.general :])
+    A, share = program.A[rows] * samples.weight[rows, None], u[rows] / samples.weight[rows]
+    kept, peak = _span(np.delete(A, program.at[zeros], axis=1)), share.max()
     if len(kept) == len(rows):
-        return float((alpha / weight).max())
-    rates = sp.diags_array(1 / weight, format="csr")
-    limited = -A[:, columns].T, program.lo[zeros] - u[zeros], program.hi[zeros] - u[zeros]
-    return _least_peak(alpha, program.hi[rows], kept, alpha / weight, rates, limited)
+        return float(peak)
+
+    # Write another optimal α as μ·v·a, with 0 ≤ a ≤ 1. Then the conditions are linear in a and s = −peak/μ.
+    # Where an entry of W is zero, its subgradient takes up the change, as far as ±λ.
+    B, rest = A[:, program.at[zeros]].T, program.general + zeros
+    pull = u[rest] + linalg.dot(B, share)
+    ends = np.append(program.hi[rest] - pull, pull - program.lo[rest]) / peak
+    least = _least_on_face(
+        equal=np.column_stack((kept, linalg.dot(kept, share) / peak)),
+        above=np.column_stack((np.concatenate((B, -B)), -ends)),
+        r=np.zeros(len(ends)),
+        box=(np.zeros(len(rows)), np.ones(len(rows))),
+    )
+    return float(-peak / least)
 
 
 def max_eta(
@@ -171,13 +196,14 @@ def min_nu(X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None) -
 
 
 def _at_kink(program: Program, found: Checked) -> Array:
-    """Which rows' multipliers may differ from one dual optimum to another."""
+    """Which rows' multipliers may differ from one dual optimum to another.
+
+    Of a row's residual and its multiplier's distance to a bound, the relatively smaller one counts as zero.
+    """
     u, lo, hi = found.point.u, program.lo, program.hi
-    return (lo < hi) & ((np.abs(found.residual) <= EXACT * found.row_scale) | ((lo < u) & (u < hi)))
-
-
-def _on_the_margin(program: Program, found: Checked) -> Array:
-    return np.flatnonzero(_at_kink(program, found)[: program.general])
+    unit = np.where(hi < INF, hi - lo, u[: program.general].max())
+    room = np.maximum(np.minimum(u - lo, hi - u), EXACT * unit)
+    return (lo < hi) & (np.abs(found.residual) * unit <= room * found.row_scale)
 
 
 def _span(A: Array) -> Array:
@@ -189,36 +215,22 @@ def _span(A: Array) -> Array:
     return np.ascontiguousarray(Q[:, np.abs(R.diagonal()) > 1e-11].T)
 
 
-def _least_peak(
-    alpha: Array,
-    most: Array,
-    kept: Array,
-    values: Array,
-    rates: Matrix,
-    limited: tuple[Array, Array, Array] | None = None,
+def _least_on_face(
+    equal: Array, above: Array, r: Array, box: tuple[Array, Array], size: float = 1.0
 ) -> float:
-    """Minimise ‖values + rates·δ‖∞ over the changes δ that leave α optimal.
+    """The least last entry of an x with equal·x = 0, above·x ≥ r, and its other entries in the box.
 
-    Those have 0 ≤ α + δ ≤ most and kept·δ = 0, and for `limited` = (B, low, high) also low ≤ Bδ ≤ high.
+    `size` is the least magnitude at which that entry matters. Far below it, it counts as zero.
     """
-    n, peak = len(alpha), np.abs(values).max()
-    B, low, high = limited or (np.zeros((0, n)), np.zeros(0), np.zeros(0))
-    step = float(alpha.max() or most.min())
-    if not peak:
-        return 0.0
-    # The variables are δ/step and the bound t/peak.
-    swing = (np.abs(values) + abs(rates) @ np.full(n, step)) / peak
-    moved, t = sp.csr_array(rates * (step / peak)), np.ones((len(values), 1))
-    A = sp.block_array([[kept, None], [-moved, t], [moved, t], [B, None], [-B, None]], format="csr")
-    capped = np.flatnonzero(most < INF)
-    sides = np.zeros(len(kept)), values / peak, -values / peak, low / step, -high / step
-    r = np.concatenate((*sides, -alpha / step, (most - alpha)[capped] / step))
-    lo, hi = np.zeros(len(r)), np.full(len(r), INF)
-    lo[: len(kept)] = lo[A.shape[0] + n :] = -INF
-    hi[A.shape[0] + n :] = 0.0
-    q = np.append(np.zeros(n), 1.0)
-    program = Program.plain(q, linalg.tidy(A), np.append(np.arange(n), capped), r, lo, hi)
-    # Where the large features' terms can be cancelled, the peak is that of the small ones.
-    size = np.append(np.ones(n), min(swing[swing > 0].min(), 1.0))
-    least = optimise(replace(program, size=size)).objective
-    return float(peak * least) if least > EXACT * size[-1] else 0.0
+    n, capped = len(box[0]), np.flatnonzero(box[1] < INF)
+    counts = len(equal), len(above) + n, len(capped)
+    program = Program.plain(
+        q=np.append(np.zeros(n), 1.0),
+        A=np.ascontiguousarray(np.concatenate((equal, above))),
+        at=np.append(np.arange(n), capped),
+        r=np.concatenate((np.zeros(len(equal)), r, box[0], box[1][capped])),
+        lo=np.repeat([-INF, 0.0, -INF], counts),
+        hi=np.repeat([INF, INF, 0.0], counts),
+    )
+    least = optimise(replace(program, size=np.append(np.ones(n), size))).objective
+    return least if abs(least) > EXACT * size else 0.0
