@@ -28,6 +28,10 @@ class SolveError(SVMError, RuntimeError):
     """The solver is missing or cannot take the model, or its answer fails the certificate."""
 
 
+class MissingSolverError(SolveError):
+    """The solver is not installed."""
+
+
 class TimeLimitError(SolveError):
     """The time limit passed before an answer was certified."""
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pyomo_svm.blocks import lazy
 from pyomo_svm.blocks.components import initial, linear, squares
 from pyomo_svm.blocks.training import TrainingBlockData
 from pyomo_svm.data import Array, by_class, read_samples
@@ -131,18 +132,24 @@ class HyperplaneData(_ClassesData):
         """The cone rows have no gradient at w = 0, where a stock Ipopt would otherwise start."""
         geometry, variables = self.geometry, self.own.variables
         w = (geometry.means[0] - geometry.means[1]) / geometry.scale
-        w /= 2 * np.abs(w).max() or 1.0
+        if self._box:
+            w /= 2 * np.abs(w).max() or 1.0
+        else:
+            # Fisher's direction, long enough to meet the margins: the squared cones are not convex functions,
+            # and from an infeasible start Ipopt can end at the apex.
+            both = np.concatenate(geometry.factors)
+            w = np.linalg.solve(both.T @ both + 1e-6 * np.eye(len(w)), w * geometry.scale)
+            w *= 20 / (w @ (geometry.means[0] - geometry.means[1]) or 1.0) / geometry.scale
         starts = {
             "w": w,
             "b": [-w @ geometry.raw(geometry.means.mean(axis=0))],
             "tau": [
-                np.linalg.norm(factor @ (w * geometry.scale)) + geometry.scale.min()
+                np.linalg.norm(factor @ (w * geometry.scale)) + (geometry.scale.min() if self._box else 1.0)
                 for factor in geometry.factors
             ],
         }
         for name, values in starts.items():
-            for var, start in zip(variables[name], values, strict=True):
-                var.set_value(float(start))
+            lazy.set_values(variables[name], np.array(values))
 
     def _build_form(self, **parameters: Any) -> Form:
         return LinearModel(

@@ -376,7 +376,7 @@ class _Reader:
                 else 0.0
             )
             if terms.products:
-                P = linalg.added(P, sp.csr_array(T.T) @ hessian(terms.products, T.shape[0]) @ T)
+                P = linalg.added(P, linalg.congruent(hessian(terms.products, T.shape[0]), T))
 
         integers = np.array(self.integers, int)
         off = np.zeros(len(integers))

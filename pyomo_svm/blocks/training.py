@@ -14,6 +14,7 @@ from pyomo_svm.blocks.terms import derivatives
 from pyomo_svm.data import Array, Samples
 from pyomo_svm.errors import DataError, SolveError
 from pyomo_svm.formulations.solution import SideRow
+from pyomo_svm.formulations.uniqueness import Binding
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.canonical import canonical
 from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Certificate, Checked, check
@@ -50,6 +51,13 @@ class TrainingBlockData(FormBlockData):
                 f"{self.name} has no solution to read, as the model holds no duals. Call svm.solve(model). To use "
                 "SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) on the top model."
             )
+        if hasattr(root, "component_scaling_factor_map"):
+            raise SolveError(
+                f"{self.name} is in a copy made by core.scale_model, whose Vars are in other units. Call the "
+                "transformation's propagate_solution(scaled, original), and read the original's solution()."
+            )
+        if (reason := _out_of_force(self)) is not None:
+            raise SolveError(f"{self.name} has no solution, as its rows are not in force: {reason}.")
         reading = read(root, linearise=True, including=self)
         part = next(part for part in reading.parts if part.block is self)
         with np.errstate(all="ignore"):
@@ -83,6 +91,19 @@ class TrainingBlockData(FormBlockData):
                 entry = float(entry)
             offsets.append(entry - centre)
         return offsets
+
+
+def _out_of_force(block: Any) -> str | None:
+    """Why a block's rows bind nothing, if so. A transformed Disjunct is inactive, but its copy is not."""
+    for each in block, *_ancestors(block):
+        if getattr(each, "transformation_block", None) is not None:
+            if not round(each.binary_indicator_var.value or 0):
+                return f"the Disjunct {each.name} was not chosen"
+        elif not each.active:
+            within = any(getattr(above, "transformation_block", None) is not None for above in _ancestors(each))
+            if not within:
+                return f"{each.name} is deactivated"
+    return None
 
 
 def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
@@ -152,7 +173,7 @@ def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> 
                 np.isin(np.arange(len(rows)), list(part.explicit[rows.slack])), values[rows.slack], 0
             )
 
-    side_rows = []
+    side_rows, sides = [], {}
     if len(reading.sides):
         columns = np.flatnonzero(program.owner == program.owner[part.columns.start])
         touches = linalg.row_norms(linalg.submatrix(program.A, reading.sides, columns)) > 0
@@ -162,9 +183,12 @@ def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> 
         for j in np.unique(reading.side_of[touches]):
             if id((row := reading.constraints[j]).parent_component()) not in own_ids:
                 side_rows.append(SideRow(row.name, float(slack[j]), float(duals[j]) + 0.0))
+                sides[side_rows[-1].name] = reading.sides[slice(*np.searchsorted(reading.side_of, [j, j + 1]))]
     point = Point(x[part.columns], mine / _cost_factor(reading, part, by_row))
     context = {"side_rows": tuple(side_rows), "integers_fixed": bool(len(reading.integers))}
-    return form.explain(form.answer(point, residual, values, found.certificate, **context))
+    spans = {name: part.rows[span] for name, span in form.spans.items()}
+    binding = Binding.of(program, found, spans, part.columns, sides)
+    return form.explain(form.answer(point, residual, values, found.certificate, binding=binding, **context))
 
 
 def _multiplier(row: Any, by_row: dict[int, float]) -> float:

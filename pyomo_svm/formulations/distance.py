@@ -99,6 +99,7 @@ class HullDistance:
             t=0.0,
             closest_points=classes.raw(linalg.matmul((side == [[0], [1]]) * z, classes.Z)),
             advice=partial(limits.nu_advice, classes),
+            dual=True,
         )
 
     def _refuse(self, conflict: Array | None) -> Exception | None:
@@ -184,4 +185,6 @@ class EllipsoidDistance:
             closest_points=classes.raw(closest),
             cone_multipliers=answer.multipliers["ellipsoid"][[0, len(classes.factors[0]) + 1]],
             advice=partial(limits.eta_advice, classes),
+            dual=True,
+            box=self.norm == 1,
         )

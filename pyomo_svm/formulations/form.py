@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyomo_svm.data import Array
+from pyomo_svm.formulations.uniqueness import Binding
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.canonical import Tie, canonical
 from pyomo_svm.numerics.certificate import Certificate, Checked
@@ -253,7 +254,8 @@ class Form:
         """The solution for a result of `optimise`."""
         own = len(self.row_unit)
         point, residual = Point(found.point.x, found.point.u[:own]), found.residual[:own]
-        return self.explain(self.answer(point, residual, self.values(point.x, residual), found.certificate))
+        values, binding = self.values(point.x, residual), Binding.of(self.program, found, self.spans)
+        return self.explain(self.answer(point, residual, values, found.certificate, binding=binding))
 
 
 def layout(**lengths: int) -> dict[str, slice]:

@@ -145,6 +145,7 @@ class LinearModel:
             if self.of_means
             else partial(limits.nu_advice, classes, self.kappa),
             homogeneous=self.box,
+            box=self.box,
         )
 
     def _refuse(self, conflict: Array | None) -> Exception | None:
@@ -180,6 +181,7 @@ def hyperplane_solution(
     return LinearSolution(
         w=w,
         b=float(level - w @ classes.origin),
+        geometry=classes,
         cost=answer.cost,
         certificate=answer.certificate,
         surface=Classifier.centred(None, w, level, classes.origin, samples.classes, samples.feature_names),

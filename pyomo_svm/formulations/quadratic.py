@@ -22,7 +22,8 @@ from pyomo_svm.classifier import Classifier
 from pyomo_svm.data import Array, Samples
 from pyomo_svm.errors import DataError, InfeasibleError
 from pyomo_svm.formulations.form import INF, Answer, Chart, Form, Rows, frame, layout
-from pyomo_svm.formulations.solution import QuadraticSolution, SVMSolution, listed
+from pyomo_svm.formulations.solution import QuadraticSolution, SVMSolution
+from pyomo_svm.formulations.wording import listed
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.canonical import LeastNorm, Midpoint, Tie
 from pyomo_svm.numerics.linalg import Matrix

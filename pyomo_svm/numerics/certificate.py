@@ -17,6 +17,7 @@ EXACT = 1e-9
 ROUNDING = 1e-12
 
 _TINY = 1e-300
+_EPSILON = 1e-16
 
 
 @dataclass(frozen=True)
@@ -69,48 +70,60 @@ class Checked(NamedTuple):
 
 
 def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
-    """Certify a point. A row within `kink` of its kink pays no penalty, and counts as violated instead."""
-    k, lo, hi, size = program.general, program.lo, program.hi, program.size
+    """Certify a point. A row within `kink` of its kink pays no penalty, and counts as violated instead.
+
+    A runaway point must not pass by making the scales huge. So large terms that cancel count as the rounding
+    error that they cause, and never as size.
+    """
+    k, lo, hi, size, owner = program.general, program.lo, program.hi, program.size, program.owner
     x, u = point.x, np.minimum(np.maximum(point.u, lo), hi)
     for cone in program.cones:
         u[cone[0]] = max(u[cone[0]], np.linalg.norm(u[cone[1:]]))
     rho, Px = program.residual(x), dot(program.P, x)
     gradient = np.abs(Px + program.q - program.pull(u))
-    abs_x, abs_u, abs_r, abs_q = np.abs(x), np.abs(u), np.abs(program.r), np.abs(program.q)
+    abs_x, abs_u, abs_r = np.abs(x), np.abs(u), np.abs(program.r)
 
     # A floor on each scale keeps noise around an exact zero from counting as a relative error of 1.
     magnitude = np.maximum(abs_x, 0.1 * size)
     terms, column_scale = absolute_products(program.A, magnitude, abs_u[:k])
-    row_scale = np.concatenate((terms, magnitude[program.at])) + abs_r + _TINY
-    column_scale += dot(abs(program.P), abs_x) + abs_q + np.bincount(program.at, abs_u[k:], len(x))
-    owners = int(max(program.owner.max(initial=0), program.row_owner.max(initial=0))) + 1
+    curved = dot(program.abs_P, abs_x)
+    column_scale += curved + np.abs(program.q) + np.bincount(program.at, abs_u[k:], len(x))
+    owners = len(program.least_worth)
     level = np.zeros(owners)
-    np.maximum.at(level, program.owner, column_scale * size)
+    np.maximum.at(level, owner, column_scale * size)
     level[0] = max(level[0], 1e-3 * level.max()) or 1.0
-    column_scale += 1e-4 * level[program.owner] / size + _TINY
+    column_scale += 1e-4 * level[owner] / size + _TINY
 
-    error = np.abs(rho) / row_scale
-    at_kink = error <= kink
+    # A stiff variable matters at a magnitude far below its size.
+    alone = np.maximum(abs_x, np.minimum(magnitude, column_scale / (program.curvature + 1e-200)))
+    row_scale = np.concatenate((terms, alone[program.at])) + abs_r + _TINY
+    noise = _EPSILON * row_scale
+    if (magnitude > program.ceiling).any():
+        terms = absolute_products(program.A, np.minimum(magnitude, program.ceiling), abs_u[:k])[0]
+        row_scale[:k] = terms + abs_r[:k] + _TINY
+    distance = np.abs(rho)
+    at_kink = distance <= kink * row_scale + 16 * noise
     residual = np.where(at_kink, 0.0, rho)
     price = np.where(residual > 0, hi, lo)
-    hard = np.isinf(price)
-    price[hard] = 0.0
-    slackness = np.abs(np.where(hard | at_kink, u, price - u) * rho)
-    error[~(hard | at_kink)] = 0.0
+    binding = np.isinf(price) | at_kink
+    price[binding] = 0.0
+    slackness = np.abs(price - u) * distance
+    error = (distance + noise) / row_scale * (binding & (lo < hi))
     for cone in program.cones:
         row_scale[cone] = row_scale[cone].max()
         slackness[cone] = abs(u[cone] @ rho[cone]) / len(cone)
         error[cone] = max(0.0, np.linalg.norm(rho[cone[1:]]) + rho[cone[0]]) / row_scale[cone]
 
-    gap = np.bincount(program.row_owner, slackness, owners) + np.bincount(
-        program.owner, abs_x * gradient, owners
-    )
-    worth = np.bincount(program.row_owner, abs_u * (abs_r + 1e-4 * row_scale), owners) + _TINY
-    worth += np.bincount(program.owner, abs_x * (np.abs(Px) + abs_q) + 1e-6 * size * column_scale, owners)
-    gap[0], worth[0] = gap.sum(), worth.sum()
-    errors = error.max(initial=0.0), (gradient / column_scale).max(initial=0.0), (gap / worth).max()
-    certificate = Certificate(*(float(e) if e == e else np.inf for e in errors))
+    def by_owner(of_rows: Array, of_columns: Array) -> Array:
+        total = np.bincount(program.row_owner, of_rows, owners) + np.bincount(owner, of_columns, owners)
+        total[0] = total.sum()  # the user's part is judged with the whole
+        return total
+
+    gap = by_owner(slackness, abs_x * (gradient + _EPSILON * curved))
+    worth = np.abs(by_owner(u * program.r, x * Px)) + np.abs(by_owner(price * residual, x * (Px + program.q)))
+    floor = by_owner(1e-3 * abs_u * row_scale, 1e-6 * size * column_scale)
+    worth += np.minimum(floor, program.least_worth) + _TINY
     objective = float((x * (0.5 * Px + program.q)).sum() + (price * residual).sum())
-    if not np.isfinite(objective):
-        certificate = Certificate(np.inf, np.inf, np.inf)
+    errors = error.max(initial=0.0), (gradient / column_scale).max(initial=0.0), (gap / worth).max()
+    certificate = Certificate(*(float(e) if np.isfinite(e + objective) else np.inf for e in errors))
     return Checked(Point(x, u), certificate, residual, row_scale, column_scale, objective)

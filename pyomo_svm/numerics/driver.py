@@ -1,5 +1,7 @@
 """Scale, solve, finish, certify and retry: the same steps for every solver."""
 
+from itertools import cycle
+
 import numpy as np
 
 from pyomo_svm.errors import SolveError
@@ -12,7 +14,7 @@ from pyomo_svm.numerics.program import Point, Program
 from pyomo_svm.numerics.working_set import Unsolved
 
 #: Where each attempt with nothing to go by puts the objective's unit; see `scaling.choose`.
-_LEVELS = (0.5, 1.0, 0.0, 0.75, 0.25)
+_LEVELS = (0.9, 0.5, 1.0, 0.0, 0.7, 0.25)
 
 
 def optimise(
@@ -78,26 +80,38 @@ class _Run:
         if found.error > EXACT:
             found = finish(self.program, found, self.clock)
         if found.error > TOLERANCE:
+            self._diagnose()
             raise Unsolved(found.certificate)
         return found
+
+    def _diagnose(self) -> None:
+        if not self.diagnosed:
+            self.diagnosed = True
+            diagnose(self.program, self.clock)
 
     def _directly(self, program: Program) -> Point:
         """Give the method the program in one scaling after another, until a candidate finishes exactly."""
         self.rows_tried = program.general
-        best, near = None, None
+        best, near, levels = None, None, cycle(_LEVELS)
         for attempt in range(self.method.attempts):
-            columns, unit = scaling.choose(program, near, _LEVELS[attempt % len(_LEVELS)])
+            columns, unit = scaling.choose(program, near, _LEVELS[0] if near else next(levels))
             scaled, back = program.rescaled(columns, unit)
-            near = None
+            earlier, near = near, None
             for x, u in self.method.candidates(scaled, attempt, self.clock):
                 found = finish(program, check(program, Point(x * columns, u * back)), self.clock)
                 if best is None or found.error < best.error:
-                    best = near = self.last = found
-                if best.error < EXACT:
+                    best = self.last = found
+                if best.error < 1e-2 * EXACT:
                     return best.point
-            if not self.diagnosed and (best is None or best.error > TOLERANCE):
-                self.diagnosed = True
-                diagnose(self.program, self.clock)
+                if found.certificate.feasibility < 1e-3 and (near is None or found.error < near.error):
+                    near = found
+            if best is not None and best.error < EXACT:
+                break
+            # An answer is worth scaling by only while such scalings make headway.
+            if near and earlier and near.error > 0.1 * earlier.error and abs(near.objective) > 0.1 * abs(earlier.objective):
+                near = None
+            if best is None or best.error > TOLERANCE:
+                self._diagnose()
         if best is None or best.error > TOLERANCE:
             raise Unsolved(best.certificate if best else self.method.status or "it returned no point")
         return best.point

@@ -15,6 +15,8 @@ from pyomo_svm.numerics.program import Point, Program
 LOW, KINK, HIGH = -1, 0, 1
 #: A cone is slack (LOW), at its apex (KINK), or touched on its side.
 _SIDE = 2
+#: Keeps rounding errors from moving x along a direction that nothing determines.
+_PROXIMAL = 1e-9
 
 
 def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -> Checked:
@@ -31,25 +33,35 @@ def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -
         except np.linalg.LinAlgError:
             break
         found = check(program, target)
-        if found.error < max(best.error, 1e-3 * EXACT):
+        if found.error < max(best.error, 1e-2 * EXACT):
             best = found
-        if found.error < (1e-3 if program.cones else 1) * EXACT or not np.isfinite(found.error):
+        if found.error < 1e-2 * EXACT or not np.isfinite(found.error):
             break
         changes, point = _revise(program, state, point, target, found)
-        if (not changes and (not program.cones or best is not found)) or changes > 2 * fewest + 8:
+        if (not changes and best is not found) or changes > 2 * fewest + 8:
             break
         fewest = min(fewest, changes)
-    return best
+    return _snapped(program, best)
+
+
+def _snapped(program: Program, found: Checked) -> Checked:
+    """Put the variables that are at a kink to within rounding exactly on it."""
+    k, x = program.general, found.point.x.copy()
+    near = np.flatnonzero((found.residual[k:] == 0) & (x[program.at] != program.r[k:]) & (program.lo < program.hi)[k:])
+    if not len(near):
+        return found
+    x[program.at[near]] = program.r[k:][near]
+    snapped = check(program, Point(x, found.point.u))
+    return snapped if snapped.error <= max(found.error, 1e-2 * EXACT) else found
 
 
 def _guess(program: Program, near: Checked) -> Array:
     """Of each complementary pair, take the one that is smaller on its own scale to be zero."""
-    (x, u), k, rho = near.point, program.general, near.residual
+    u, k, rho = near.point.u, program.general, near.residual
     # The multiplier at which a row would dominate an entry of the gradient.
     share = linalg.absolute_products(program.A, 1 / near.column_scale, u[:k])[0]
     force = np.concatenate((1 / (share + 1e-300), near.column_scale[program.at]))
-    stiff = (near.column_scale / (program.curvature + 1e-300))[program.at]
-    travel = np.concatenate((near.row_scale[:k], np.minimum(near.row_scale[k:], stiff)))
+    travel = near.row_scale
     room = np.where(rho > 0, program.hi - u, u - program.lo)
     width = program.hi - program.lo
     state = np.where(
@@ -83,27 +95,31 @@ def _solve_for(program: Program, state: Array, start: Point, columns: Array, uni
             u[cone] = 0.0
         elif state[cone[0]] == _SIDE:
             # One Newton step on ‖tail‖ = head: its tangent is a row, and its curvature joins P.
-            F, norm = linalg.dense(program.A[cone]), np.linalg.norm(rho[cone[1:]]) + 1e-300
+            F, norm = program.A[cone], np.linalg.norm(rho[cone[1:]]) + 1e-300
             normal = np.append(1.0, rho[cone[1:]] / norm)
             u[cone] = abs(u[cone[0]]) * normal
-            across = F[1:] - np.outer(normal[1:], normal[1:] @ F[1:])
-            bend = u[cone[0]] / norm * linalg.matmul(across.T, across)
-            P = linalg.added(P, bend)
+            across = np.eye(len(cone)) - np.outer(normal, normal)
+            across[0] = across[:, 0] = 0.0
+            P = linalg.added(P, linalg.congruent(u[cone[0]] / norm * across, F))
             A, h = linalg.stack([A, (normal @ F)[None]]), np.append(h, normal @ rho[cone])
-            sides.append((cone, normal))
+            sides.append(cone)
 
     if len(free):
         scale = columns[free]
         A = linalg.scaled(linalg.submatrix(A, None, free), None, scale)
         length = linalg.row_norms(A)
         weight = np.divide(1.0, length, out=np.zeros(len(length)), where=length > 0)
+        if len(rows) > len(free):
+            # The multipliers are not unique: change least those that have the least room.
+            room = np.minimum(u - program.lo, program.hi - u)[rows] * length[: len(rows)] / unit
+            weight[: len(rows)] *= np.clip(room, 1e-3, 1.0)
         P = linalg.scaled(linalg.submatrix(P, free, free), scale / unit, scale)
         g = -program.gradient(Point(x, u))[free] * scale / unit
         dx, du = _solve_equalities(P, linalg.scaled(A, weight, None), g, h * weight)
         x[free] += dx * scale
         du *= weight * unit
         u[rows] += du[: len(rows)]
-        for (cone, normal), change in zip(sides, du[len(rows) :], strict=True):
+        for cone, change in zip(sides, du[len(rows) :], strict=True):
             tail = program.residual(x)[cone[1:]]
             u[cone] = (u[cone[0]] + change) * np.append(1.0, tail / (np.linalg.norm(tail) + 1e-300))
     if len(pins):
@@ -117,10 +133,12 @@ def _solve_for(program: Program, state: Array, start: Point, columns: Array, uni
 def _solve_equalities(P: Matrix, A: Matrix, g: Array, h: Array) -> tuple[Array, Array]:
     """P dx − A'du = g and A dx = h, to full accuracy, with dx and du small where they are not determined."""
     if A.shape[0] > A.shape[1] and linalg.is_dense(A):
-        Q, R = qr(A, mode="economic", check_finite=False)
-        dx, du = _solve_equalities(P, np.ascontiguousarray(R), g, dot(Q.T, h))
-        return dx, tdot(Q.T, du)
-    solve = Newton(P, accuracy=1e-7).factor(np.zeros(len(g)), A, np.zeros(len(h)))
+        Q, R, order = qr(A, mode="economic", pivoting=True, check_finite=False)
+        rank = np.count_nonzero(np.abs(R.diagonal()) > 1e-11 * abs(R[0, 0]))
+        Q, R = np.ascontiguousarray(Q[:, :rank]), R[:rank].take(np.argsort(order), axis=1)
+        dx, du = _solve_equalities(P, R, g, tdot(Q, h))
+        return dx, dot(Q, du)
+    solve = Newton(P, accuracy=1e-7).factor(np.full(len(g), _PROXIMAL), A, np.zeros(len(h)))
     dx, du = solve(g, h)
     previous = np.inf
     for _ in range(10):

@@ -22,11 +22,11 @@ _FIRST_OFFER = 1e-6
 
 class InteriorPoint(Method):
     name = "svm_ipm"
-    attempts = 3
+    attempts = 8
     warm = True
 
     def candidates(self, program: Program, attempt: int, clock: Clock) -> Iterator[Point]:
-        state = _State(program, cautious=attempt > 0)
+        state = _State(program, cautious=attempt % 4 > 1)
         offer, best, stalled, offered = _FIRST_OFFER, np.inf, 0, False
         first, _ = state.measure()
         for count in range(_MAX_STEPS):
@@ -115,14 +115,15 @@ class _State:
         ratio = s / z
         E = np.bincount(row, ratio, rows).astype(float, copy=False)
         A, scalings = program.A, []
-        if program.cones:
-            A = linalg.dense(A).copy()
-            for cone, slack in zip(program.cones, self.slacks, strict=True):
-                inverse = cones.inverse_scaling(slack, self.u[cone])
-                A[cone], E[cone] = linalg.matmul(inverse, A[cone]), 1.0
-                scalings.append((cone, inverse, inverse @ slack))
-        D = 1 / E[k:]
-        delta = np.bincount(at, D, n).astype(float, copy=False)
+        for cone, slack in zip(program.cones, self.slacks, strict=True):
+            inverse = cones.inverse_scaling(slack, self.u[cone])
+            A, E[cone] = linalg.mixed(A, cone, inverse), 1.0
+            scalings.append((cone, inverse, inverse @ slack))
+        D = 1 / np.where(E[k:] > 0, E[k:], 1e-10)
+        # A pull towards zero that fades with the gap keeps x from running off along a ray of optima.
+        damping = 1e-6 * self.gap / self.pairs
+        delta = np.bincount(at, D, n) + damping
+        dual = self.dual - damping * self.x
         solve = self.newton.factor(delta, A, E[:k])
 
         def direction(
@@ -132,7 +133,7 @@ class _State:
             h = self.primal + np.bincount(row, sign * target, rows)
             for (cone, inverse, _), aim in zip(scalings, cone_targets, strict=True):
                 h[cone] = inverse @ self.primal[cone] + aim
-            g = self.dual + np.bincount(at, D * h[k:], n)
+            g = dual + np.bincount(at, D * h[k:], n)
             dx, du = solve(g, h[:k])
             if refine:
                 rest = g - linalg.dot(program.P, dx) - delta * dx + linalg.tdot(A, du)

@@ -172,3 +172,18 @@ def root(P: Matrix) -> Matrix:
     U, order, rank, _ = lapack.dpstrf(dense(submatrix(P, used, used)) / scale / scale[:, None], tol=1e-14)
     R = sp.coo_array(np.triu(U[:rank]) * scale[order - 1])
     return sp.csr_array((R.data, (R.row, used[order - 1][R.col])), shape=(rank, P.shape[0]))
+
+
+def mixed(A: Matrix, rows: Array, M: Array) -> Matrix:
+    """A copy of A with the consecutive `rows` multiplied by M from the left."""
+    before, after = A[: rows[0]], A[rows[-1] + 1 :]
+    if is_dense(A):
+        return np.concatenate((before, matmul(M, A[rows]), after))
+    return sp.vstack([before, sp.csr_array(M) @ A[rows], after], format="csr")
+
+
+def congruent(M: Matrix, F: Matrix) -> Matrix:
+    """F'MF."""
+    if is_dense(F):
+        return matmul(F.T, matmul(dense(M), F))
+    return sp.csr_array(F.T @ sp.csr_array(M) @ F)

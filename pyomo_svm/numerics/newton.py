@@ -20,7 +20,7 @@ from pyomo_svm.numerics.linalg import Matrix, dot, tdot
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
 #: A sparse system with more rows and more columns than this is not made dense.
-_DENSE_LIMIT = 2000
+_DENSE_LIMIT = 4000
 
 
 class Newton:
@@ -39,13 +39,16 @@ class Newton:
 
     def factor(self, delta: Array, A: Matrix, E: Array) -> Solve:
         rows, columns = A.shape
-        few_rows = 0 < 2.5 * rows < columns and (linalg.is_dense(A) or rows <= _DENSE_LIMIT)
+        if not linalg.is_dense(A) and columns > 300:
+            # SuperLU is no match for LAPACK on dense blocks, until those are too large to hold.
+            scattered = A.nnz + self.P.size * (not linalg.is_dense(self.P)) < 30 * (rows + columns)
+            if scattered or min(rows, columns) > _DENSE_LIMIT:
+                return _by_sparse_lu(self.P, delta, A, E)
+        few_rows = 0 < 2.5 * rows < columns
         if few_rows and self.diagonal and columns > 60:
             return _by_rows(self.curvature + delta, linalg.dense(A), E)
         if few_rows and self.iterate and columns > 700:
             return self._by_conjugate_gradients(delta, linalg.dense(A), E)
-        if columns > _DENSE_LIMIT and not linalg.is_dense(A):
-            return _by_sparse_lu(self.P, delta, A, E)
         return self._by_columns(delta, A, E)
 
     def _by_columns(self, delta: Array, A: Matrix, E: Array) -> Solve:

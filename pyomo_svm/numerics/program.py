@@ -70,9 +70,9 @@ class Program:
     @classmethod
     def plain(cls, q: Array, A: Matrix, at: Array, r: Array, lo: Array, hi: Array) -> "Program":
         """A linear program whose variables are all of the order of 1."""
-        n, owners = len(q), np.zeros(len(q), int)
+        n, owners = len(q), np.ones(len(q), int)
         size, crowd = np.ones(n), np.full(A.shape[0], -1)
-        return cls(zeros(n), q, A, at, r, lo, hi, (), size, size, owners, np.zeros(len(r), int), crowd)
+        return cls(zeros(n), q, A, at, r, lo, hi, (), size, size, owners, np.ones(len(r), int), crowd)
 
     @property
     def general(self) -> int:
@@ -82,6 +82,24 @@ class Program:
     @cached_property
     def curvature(self) -> Array:
         return np.array(self.P.diagonal())
+
+    @cached_property
+    def abs_P(self) -> Matrix:
+        return abs(self.P)
+
+    @cached_property
+    def ceiling(self) -> Array:
+        """The magnitude past which a block's variable is large only by cancellation."""
+        return np.where(self.owner > 0, 100 * self.reach, np.inf)
+
+    @cached_property
+    def least_worth(self) -> Array:
+        """By owner, an objective value that is as good as zero. The first entry is for the whole."""
+        worth = (np.abs(self.q) + self.curvature * self.size) * self.size
+        least = np.full(max(self.owner.max(initial=0), self.row_owner.max(initial=0)) + 1, np.inf)
+        np.minimum.at(least, self.owner[worth > 0], 1e-2 * worth[worth > 0])
+        least[0] = least.min()
+        return least
 
     @cached_property
     def linear(self) -> Array:

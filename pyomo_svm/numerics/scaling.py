@@ -42,37 +42,40 @@ def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[
     """Return a unit for each variable and one for the objective, for `Program.rescaled`.
 
     They are read off an approximate answer if there is one. Otherwise `level` places the objective's unit
-    between the smooth part's scale (0) and the penalties' (1): the optimum is near the first if the rows
-    can all be met, and near the second if they cannot.
+    between the least (0) and the greatest (1) that it could be. It is near the cheapest variable's cost if
+    that variable can meet all rows, and near the penalties if nothing can.
     """
     if near is None:
-        columns = program.reach
-        unit = _guess_unit(program, level)
+        columns, unit = program.reach, _guess_unit(program, level)
     else:
-        x, u = near.point
-        growth = np.ones(program.owner.max(initial=0) + 1)
-        np.maximum.at(growth, program.owner, np.abs(x) / program.size)
-        columns = np.maximum(np.minimum(growth[program.owner] * program.size, program.reach), np.abs(x))
-        columns = np.maximum(columns, program.size)
+        x, u = np.minimum(np.abs(near.point.x), 100 * program.ceiling), near.point.u
+        growth = np.ones(len(program.least_worth))
+        np.maximum.at(growth, program.owner, x / program.size)
+        growth[0] = 1.0
+        columns = np.maximum(np.minimum(growth[program.owner] * program.size, program.reach), x)
         work = np.abs(u) * near.row_scale
         work = work[: program.general] if work[: program.general].any() else work
-        unit = float((work * work).sum() / work.sum()) if work.any() else _guess_unit(program, level)
+        unit = float((work * work).sum() / work.sum())
+        if near.certificate.gap > 1e-2 or not unit > 0:
+            # The multipliers mean nothing yet, but the objective bounds the optimum.
+            unit = abs(near.objective) / np.sqrt(1 + program.general)
         if not 1e-200 < unit < 1e200:
-            return choose(program, None, level)
-    # A stiff variable is small at the optimum, whatever its rows would allow.
+            unit = _guess_unit(program, level)
+    # A stiff or dear variable is small at the optimum, whatever its rows would allow.
     return columns / np.sqrt(1 + program.curvature * columns**2 / (30 * unit)), unit
 
 
 def _guess_unit(program: Program, level: float) -> float:
     k, reach = program.general, program.reach
-    smooth = program.curvature * reach**2 + np.abs(program.q) * reach
+    smooth = (program.curvature * reach + np.abs(program.q)) * reach
+    width = program.hi - program.lo
+    width[width == np.inf] = 0.0
+    smooth += np.bincount(program.at, width[k:], len(reach)) * reach
     smooth = smooth[smooth > 0]
-    width = program.hi[:k] - program.lo[:k]
-    penalised = np.flatnonzero((width > 0) & (width < np.inf))
-    scale = float(np.exp(np.log(smooth).mean())) if len(smooth) else None
-    if not len(penalised):
-        return scale or 1.0
-    typical = penalised[:: 1 + len(penalised) // 16]
-    length = np.sqrt((program.A[typical] ** 2) @ reach**2)
-    penalty = float((width[typical] * length).mean()) or 1.0
-    return penalty if scale is None or scale > penalty else scale ** (1 - level) * penalty**level
+    penalised = np.flatnonzero(width[:k])
+    if len(penalised):
+        typical = penalised[:: 1 + len(penalised) // 16]
+        most = float((width[typical] * np.sqrt((program.A[typical] ** 2) @ reach**2)).mean()) or 1.0
+    else:
+        most = float(smooth.max()) if len(smooth) else 1.0
+    return float(smooth.min(initial=most) ** (1 - level) * most**level)

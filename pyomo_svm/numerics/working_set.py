@@ -25,7 +25,7 @@ class Unsolved(Exception):
 
 def solve(program: Program, direct: Direct, fewest: int, guess: Point | None = None) -> Point:
     """Solve with `direct`, which is given fewer rows where a crowd has more than `fewest`."""
-    k, n = program.general, len(program.q)
+    n = len(program.q)
     live = program.lo < program.hi
     if not live.all():
         rows = np.flatnonzero(live)
@@ -142,8 +142,9 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
     fixed = np.isinf(lo) & np.isinf(hi)
     x = np.zeros(n)
     x[at[fixed]] = r[fixed]
-    # A variable whose other rows disagree with its equality is left for the solver to object to.
-    fixed &= ~np.isin(at, at[x[at] != r]) if fixed.any() else False
+    # A variable whose bounds disagree with its equality is left for the solver to object to.
+    pressed = np.where(x[at] < r, hi, np.where(x[at] > r, lo, 0.0))
+    fixed &= np.bincount(at, np.isinf(pressed), n)[at] == 0
     held = np.zeros(len(at), bool)
     if n > 100 and np.isfinite(program.hi[:k][program.crowd >= 0]).all():
         held = alone & np.isfinite(lo + hi) & (r == 0) & (True if guess is None else guess[at] == 0)
@@ -152,18 +153,22 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
             held[:] = False
         loose = np.ones(n, bool)
         loose[at[fixed | held]] = False
-        if loose.all() or not loose.any():
+        if loose.all():
             return direct(program)
         rows, columns = np.append(np.arange(k), k + np.flatnonzero(loose[at])), np.flatnonzero(loose)
-        u = np.zeros(len(program.r))
+        u = np.append(np.zeros(k), np.where(loose[at], 0.0, pressed))
         try:
-            x[columns], u[rows] = direct(program.with_rows(rows).with_columns(columns, x))
+            if len(columns):
+                x[columns], u[rows] = direct(program.with_rows(rows).with_columns(columns, x))
+            else:
+                price = np.where(program.residual(x) > 0, program.hi, program.lo)[:k]
+                u[:k] = np.where(np.isinf(price), 0.0, price)
         except Unsolved:
             if not held.any():
                 raise
             held[:] = False
             continue
-        point = program.balanced(Point(x, u), k + np.flatnonzero(~loose[at]))
+        point = program.balanced(Point(x, u), k + np.flatnonzero(~loose[at] & (x[at] == r)))
         wanted = np.abs(program.gradient(Point(x, u))[at]) / np.where(held, hi, np.inf)
         if wanted.max() <= 1 + 1e-12:
             return point

@@ -13,7 +13,7 @@ from pyomo.environ import SolverFactory, TerminationCondition
 from pyomo_svm.blocks import lazy
 from pyomo_svm.blocks.components import squares
 from pyomo_svm.data import Array
-from pyomo_svm.errors import SolveError, optional
+from pyomo_svm.errors import MissingSolverError, SolveError, optional
 from pyomo_svm.numerics.driver import optimise
 from pyomo_svm.numerics.method import Clock, Method
 from pyomo_svm.numerics.program import Point, Program
@@ -36,6 +36,8 @@ class Outcome(NamedTuple):
     #: The multipliers of the program's rows and of the nonlinear ones, if the solver gives any.
     u: Array | None
     nonlinear: Array | None
+    #: The objective that the solver was given, at its answer.
+    objective: float = np.nan
 
 
 @dataclass
@@ -62,7 +64,8 @@ class External(Method):
             return None
         v, suffix = lazy.get_values(exported.variables), exported.model.component("dual")
         if suffix is None or (not len(suffix) and len(exported.model.rows)):
-            return Outcome(v[: len(program.q)], None, None)
+            objective = exported.model.objective() + float(problem.offset @ program.r[problem.rows])
+            return Outcome(v[: len(program.q)], None, None, objective)
         duals = np.nan_to_num(lazy.get_duals(suffix, exported.rows))
         return Outcome(*problem.point(v, duals), np.nan_to_num(lazy.get_duals(suffix, exported.nonlinear)))
 
@@ -84,8 +87,7 @@ class External(Method):
         with _quiet(not self.tee):
             solver = SolverFactory(self.name)
             if not solver.available(exception_flag=False):
-                raise SolveError(
-                    f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
+                raise MissingSolverError(f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
                 )
             try:
                 results = solver.solve(model, tee=self.tee, load_solutions=False, options=options, **keywords)

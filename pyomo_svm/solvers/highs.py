@@ -24,7 +24,7 @@ _INFEASIBLE = (highspy.HighsModelStatus.kInfeasible, highspy.HighsModelStatus.kU
 
 class Highs(Method):
     name = "highs"
-    attempts = 6
+    attempts = 9
     fewest = 600
 
     def candidates(self, program: Program, attempt: int, clock: Clock) -> Iterator[Point]:
@@ -54,7 +54,7 @@ class Highs(Method):
         kinds = np.full(len(whole), highspy.HighsVarType.kInteger.value, np.uint8)
         for v, _, error in self._with_cuts(highs, problem, clock, (whole.astype(np.int32), kinds)):
             if error < 1e-6:
-                return v[: len(program.q)], highs.getInfo().mip_dual_bound + float(
+                return v[: len(program.q)], self.bound + float(
                     problem.offset @ program.r[problem.rows]
                 )
         return None
@@ -82,7 +82,7 @@ class Highs(Method):
         self.infeasible = highs.getModelStatus() in _INFEASIBLE
         if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
             clock.expire()
-        solution = highs.getSolution()
+        solution, self.bound = highs.getSolution(), highs.getInfo().mip_dual_bound
         if self.infeasible or not solution.value_valid:
             return None
         return np.array(solution.col_value), np.array(solution.row_dual)

@@ -17,7 +17,7 @@ from pyomo.repn.plugins.nl_writer import NLWriter
 
 from pyomo_svm.blocks import lazy
 from pyomo_svm.blocks.components import squares
-from pyomo_svm.errors import DataError, SolveError
+from pyomo_svm.errors import DataError, MissingSolverError
 from pyomo_svm.numerics.method import Clock
 from pyomo_svm.solvers.export import Export
 from pyomo_svm.solvers.external import External
@@ -37,12 +37,12 @@ def find_ipopt() -> str | None:
 @dataclass
 class Ipopt(External):
     name: str = "ipopt"
-    attempts = 5
+    attempts = 8
 
     def __post_init__(self) -> None:
         self.executable = find_ipopt()
         if self.executable is None:
-            raise SolveError(
+            raise MissingSolverError(
                 "Ipopt was not found on PATH or in the IDAES folder. Get it with 'conda install -c conda-forge "
                 "ipopt', or with 'pip install idaes-pse' and then 'idaes get-extensions'."
             )

@@ -14,7 +14,7 @@ from pyomo_svm.blocks.reading import Reading, read
 from pyomo_svm.blocks.terms import is_convex
 from pyomo_svm.data import number
 from pyomo_svm.errors import DataError, InfeasibleError, SolveError, TimeLimitError, UnboundedError
-from pyomo_svm.formulations.solution import listed
+from pyomo_svm.formulations.wording import listed
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.canonical import canonical
 from pyomo_svm.numerics.certificate import Certificate
