@@ -1,6 +1,7 @@
 """Support vector machines as Pyomo blocks, with explicit constraints and certified duals."""
 
 import pyomo_svm.solvers.plugin  # noqa: F401 (registers "svm_ipm" with SolverFactory)
+from pyomo_svm.analysis.compare import Comparison, compare_solvers
 from pyomo_svm.analysis.path import path
 from pyomo_svm.analysis.thresholds import lambda_max, max_eta, min_nu, mu_min
 from pyomo_svm.blocks.linear_models import (
@@ -14,6 +15,7 @@ from pyomo_svm.blocks.linear_models import (
 )
 from pyomo_svm.blocks.predictor import Predictor
 from pyomo_svm.blocks.quadratic_models import L1QSSVM, L1SQSSVM, QSSVM, RQSSVM, SQSSVM, SSVM, SVM
+from pyomo_svm.blocks.shapes import Concave, Convex, Monotone, ScoreGap
 from pyomo_svm.classifier import Classifier
 from pyomo_svm.errors import (
     DataError,
@@ -43,12 +45,16 @@ __all__ = [
     "SVM",
     "Certificate",
     "Classifier",
+    "Concave",
+    "Convex",
+    "Comparison",
     "DataError",
     "InfeasibleError",
     "LPSVMDual",
     "LinearSolution",
     "MissingExtraError",
     "MissingSolverError",
+    "Monotone",
     "NoMarginError",
     "Predictor",
     "QuadraticSolution",
@@ -57,11 +63,13 @@ __all__ = [
     "SOCPSVMDual",
     "SVMError",
     "SVMSolution",
+    "ScoreGap",
     "SoftSOCPSVM",
     "Solution",
     "SolveError",
     "TimeLimitError",
     "UnboundedError",
+    "compare_solvers",
     "lambda_max",
     "max_eta",
     "min_nu",
