@@ -1,4 +1,8 @@
-"""Models with integer variables or nonlinear parts, which a convex program alone cannot hold."""
+"""Models with integer variables or nonlinear parts, which a convex program alone cannot hold.
+
+A solver's answer to either is reduced to a convex program, which is then certified like any other: the model
+with its integers fixed, or with its nonlinear parts replaced by their tangents.
+"""
 
 from dataclasses import replace
 
@@ -8,9 +12,9 @@ from pyomo_svm.blocks import lazy, transfer
 from pyomo_svm.blocks.reading import Reading, read
 from pyomo_svm.data import Array
 from pyomo_svm.errors import InfeasibleError, SolveError
-from pyomo_svm.numerics import scaling
+from pyomo_svm.numerics import linalg, scaling
 from pyomo_svm.numerics.canonical import canonical
-from pyomo_svm.numerics.certificate import TOLERANCE, Checked, check
+from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
 from pyomo_svm.numerics.diagnosis import Conflict
 from pyomo_svm.numerics.driver import diagnose, optimise
 from pyomo_svm.numerics.finish import finish
@@ -22,46 +26,102 @@ from pyomo_svm.solvers.external import External, Outcome
 from pyomo_svm.solvers.highs import Highs
 from pyomo_svm.solvers.ipopt import Ipopt, find_ipopt
 
-#: How far the objective may move when a mixed-integer answer is solved again with its integers fixed.
+#: By how much a certified objective may exceed the one that a global solver claimed, relative to its size.
 _AGREEMENT = 1e-5
+#: How many mixed-integer solves may go into ruling out answers whose integers are not quite whole.
+_MOST_BRANCHES = 100
+#: A solver's "infeasible" is believed once this many of its set-ups have said it.
+_VERDICTS = 2
+_NO_INTEGERS = np.zeros(0, int)
 
 
 def with_integers(reading: Reading, method: Method, clock: Clock) -> Checked:
     """Let the solver choose the integers, then certify the continuous problem that they leave.
 
-    That second solve gives the multipliers. It also removes what a big-M row lets through an integer that is
-    whole only to within a tolerance; an answer that depended on that is sought again, more strictly.
+    That second solve gives the multipliers.
     """
-    program, whole, doubts = reading.program, reading.integers, 0
-    for attempt in range(2):
-        scaled, columns, unit = _scaled(reading, program, attempt)
-        if isinstance(method, Highs):
-            answer = method.integer_solution(scaled, whole, attempt, clock)
-        else:
-            assert isinstance(method, External)
-            outcome = method.outcome(
-                scaled, attempt, clock, Extras(reading, columns, unit, np.zeros(0), whole)
-            )
-            answer = outcome and (
-                outcome.x,
-                check(scaled, Point(outcome.x, 0 * scaled.r), kink=TOLERANCE).objective,
-            )
-        if answer is None:
-            if not attempt:
-                diagnose(program, clock)
-            doubts += method.infeasible
-            continue
-        try:
-            fixed = reading.with_integers_at(answer[0])
-            found = optimise(fixed, method if isinstance(method, Highs) else InteriorPoint(), clock)
-        except Conflict:
-            continue
-        if found.objective - unit * answer[1] <= _AGREEMENT * max(abs(found.objective), unit):
+    verdicts = 0
+    for attempt in range(_VERDICTS):
+        if (found := _branch(reading, method, attempt, clock)) is not None:
             return found
+        if not attempt:
+            diagnose(reading.program, clock)
+        verdicts += method.infeasible
+    raise _failure(method, verdicts, "with whole numbers for its integer Vars")
+
+
+def _branch(reading: Reading, method: Method, attempt: int, clock: Clock) -> Checked | None:
+    """The optimum with exactly whole integers, or None if the solver finds none.
+
+    To a solver, 1e-9 is a whole number, and a big-M row turns it into a real gain. Where rounding loses that
+    gain, the solver is asked again for each side of the integer that let most through.
+    """
+    whole, nodes, best = reading.integers, [reading.program], None
+    for _ in range(_MOST_BRANCHES):
+        if not nodes:
+            return best
+        node = nodes.pop()
+        columns, unit = _units(reading, node, attempt)
+        scaled = _keeping_big_m(node.rescaled(columns, unit)[0], whole)
+        answer = _integer_answer(reading, scaled, method, attempt, clock, columns, unit)
+        if answer is None:
+            if method.infeasible:
+                continue
+            return None
+        x, claim = np.clip(answer[0] * columns, *node.bounds()), answer[1] * unit
+        found = _with_integers_fixed(reading, x, method, clock)
+        if found is not None and (best is None or found.objective < best.objective):
+            best = found
+        if best is not None and _meets(best.objective, claim, unit):
+            continue
         method.status = (
-            f"with the integers exact, its objective {unit * answer[1]:.9g} becomes {found.objective:.9g}"
+            f"its objective {claim:.9g} does not hold with the integers exact; smaller big-M values "
+            "or tighter bounds on the Vars would help"
         )
-    raise _failure(method, doubts == 2, "with whole numbers for its integer Vars")
+        heft = linalg.row_norms(linalg.submatrix(scaled.A, None, whole).T)
+        leak = np.abs(x - np.round(x))[whole] * heft
+        if not leak.any():
+            return None
+        j = whole[[np.argmax(leak)]]
+        nodes.append(node.with_rows_added(j, np.floor(x[j]), np.array([-np.inf]), np.zeros(1)))
+        nodes.append(node.with_rows_added(j, np.ceil(x[j]), np.zeros(1), np.array([np.inf])))
+    method.infeasible = False
+    return None
+
+
+def _keeping_big_m(program: Program, whole: Array) -> Program:
+    """Give unit length to the continuous part of each of the user's rows.
+
+    At unit length overall, x ≤ Mz would read x/M ≤ z, which any x meets within a solver's tolerance.
+    """
+    k, continuous = program.general, np.ones(len(program.q))
+    continuous[whole] = 0.0
+    length = linalg.row_norms(linalg.scaled(program.A, None, continuous))
+    factor = np.where((program.row_owner[:k] == 0) & (length > 0), 1 / np.maximum(length, 1e-10), 1.0)
+    r = np.append(program.r[:k] * factor, program.r[k:])
+    return replace(program, A=linalg.scaled(program.A, factor, None), r=r)
+
+
+def _integer_answer(
+    reading: Reading, scaled: Program, method: Method, attempt: int, clock: Clock, columns: Array, unit: float
+) -> tuple[Array, float] | None:
+    """The solver's x and objective for a scaled program."""
+    if isinstance(method, Highs):
+        return method.integer_solution(scaled, reading.integers, attempt, clock)
+    assert isinstance(method, External)
+    extras = Extras(reading, columns, unit, np.zeros(0), reading.integers)
+    outcome = method.outcome(scaled, attempt, clock, extras)
+    return outcome and (outcome.x, outcome.objective)
+
+
+def _with_integers_fixed(reading: Reading, x: Array, method: Method, clock: Clock) -> Checked | None:
+    """The certified optimum of the continuous variables, if any. Only HiGHS has duals of its own for it."""
+    try:
+        return optimise(
+            reading.with_integers_at(x), method if isinstance(method, Highs) else InteriorPoint(), clock
+        )
+    except Conflict:
+        return None
 
 
 def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tuple[Reading, Checked, bool]:
@@ -70,53 +130,37 @@ def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tu
     Returns the tangent problem's reading, its point, and whether there are multipliers. A global solver
     gives none, so they come from Ipopt, started at its answer. Without Ipopt only feasibility is certified.
     """
-    start, doubts, attempts = (
-        transfer.present_x(reading),
-        0,
-        min(method.attempts, 2 if len(reading.integers) else 5),
-    )
-    for attempt in range(attempts):
-        outcome = _outcome(reading, reading.program, method, attempt, clock, start, reading.integers)
+    program, whole, start, verdicts = reading.program, reading.integers, transfer.present_x(reading), 0
+    for attempt in range(_VERDICTS if len(whole) else method.attempts):
+        outcome = _outcome(reading, program, method, attempt, clock, start, whole)
         if outcome is None:
             if not attempt:
-                diagnose(replace(reading.program, q=0 * reading.program.q), clock)
-            doubts += method.infeasible
-            if doubts == 2:
+                diagnose(replace(program, q=0 * program.q), clock)
+            verdicts += method.infeasible
+            if verdicts == _VERDICTS:
                 break
             continue
+        if outcome.u is None and find_ipopt() and (polished := _polished(reading, outcome, clock)):
+            return *polished, True
         tangent, found = _tangent(reading, outcome, clock)
-        if outcome.u is not None:
-            if found.error <= TOLERANCE:
-                return tangent, found, True
-        elif found.certificate.feasibility <= 10 * TOLERANCE and find_ipopt():
-            program = reading.with_integers_at(outcome.x)
-            polished = _outcome(reading, program, Ipopt(), 2, clock, outcome.x, np.zeros(0, int))
-            if polished is not None:
-                objective = found.objective + tangent.constant
-                other, better = _tangent(reading, polished, clock)
-                if (
-                    better.error <= TOLERANCE
-                    and better.objective + other.constant - objective <= _AGREEMENT * (abs(objective) + 1e-3)
-                ):
-                    return other, better, True
-                tangent, found = _tangent(reading, outcome, clock)
-        if outcome.u is None and found.certificate.feasibility <= TOLERANCE:
-            return tangent, found, False
+        if (found.certificate.feasibility if outcome.u is None else found.error) <= TOLERANCE:
+            return tangent, found, outcome.u is not None
         method.status = f"{found.certificate}; {method.status}"
-    where = (
-        "near its starting values (Ipopt searches only locally)"
-        if isinstance(method, Ipopt)
-        else "with its nonlinear rows"
-    )
-    raise _failure(method, doubts == 2, where)
+    local = "near its starting values (Ipopt searches only locally)"
+    raise _failure(method, verdicts, local if isinstance(method, Ipopt) else "with its nonlinear rows")
 
 
-def _scaled(reading: Reading, program: Program, attempt: int) -> tuple[Program, Array, float]:
-    columns, unit = scaling.choose(program, None, 1.0 if attempt % 2 else 0.5)
-    columns[reading.integers] = 1.0
-    if reading.nonlinear_objective is not None:
-        unit = 1.0
-    return program.rescaled(columns, unit)[0], columns, unit
+def _polished(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading, Checked] | None:
+    """A global solver's answer with Ipopt's multipliers, unless Ipopt strays to a worse point."""
+    tangent, found = _tangent(reading, outcome, clock)
+    claim, program = found.objective + tangent.constant, reading.with_integers_at(outcome.x)
+    # Ipopt's third set-up relaxes bounds, which it needs where the fixed integers leave no interior.
+    local = _outcome(reading, program, Ipopt(), 2, clock, outcome.x, _NO_INTEGERS)
+    if local is None:
+        return None
+    tangent, found = _tangent(reading, local, clock)
+    good = found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, 1.0)
+    return (tangent, found) if good else None
 
 
 def _outcome(
@@ -129,7 +173,7 @@ def _outcome(
     whole: Array,
 ) -> Outcome | None:
     """The solver's answer in the program's own scale."""
-    _, columns, unit = _scaled(reading, program, attempt)
+    columns, unit = _units(reading, program, attempt)
     scaled, back = program.rescaled(columns, unit)
     outcome = method.outcome(scaled, attempt, clock, Extras(reading, columns, unit, start / columns, whole))
     if outcome is None or not np.isfinite(outcome.x).all():
@@ -137,13 +181,13 @@ def _outcome(
     x = np.clip(outcome.x * columns, *program.bounds())
     x[reading.integers] = np.round(x[reading.integers])
     if outcome.u is None or outcome.nonlinear is None:
-        return Outcome(x, None, None)
-    return Outcome(x, outcome.u * back, outcome.nonlinear * unit)
+        return outcome._replace(x=x, u=None, nonlinear=None)
+    return outcome._replace(x=x, u=outcome.u * back, nonlinear=outcome.nonlinear * unit)
 
 
 def _tangent(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading, Checked]:
     """Load an answer, and check it against the model's tangents there."""
-    residual = check(reading.program, Point(outcome.x, 0 * reading.program.r), kink=1e-9).residual
+    residual = check(reading.program, Point(outcome.x, 0 * reading.program.r), kink=EXACT).residual
     transfer.load_values(reading, outcome.x, residual)
     transfer.load_duals(reading, 0 * residual if outcome.u is None else outcome.u, residual)
     if outcome.nonlinear is not None:
@@ -152,22 +196,52 @@ def _tangent(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading,
     tangent = read(reading.model, linearise=True)
     x = np.append(outcome.x[: len(outcome.x) - len(reading.variables)], lazy.get_values(tangent.variables))
     program = tangent.with_integers_at(x)
-    found = check(program, transfer.present_point(tangent, program, x), kink=1e-9)
+    found = _with_bound_multipliers(program, transfer.present_point(tangent, program, x))
     if outcome.u is None:
         return tangent, found
+    # A block that does not matter to the optimum has only noise for multipliers, which no scale can excuse.
+    work = np.abs(found.point.u) * found.row_scale
+    quiet = Point(x, np.where(work > 1e-8 * work.max(initial=0.0), found.point.u, 0.0))
+    found = min(found, _with_bound_multipliers(program, quiet), key=lambda each: each.error)
+
     # The finish may slide along a tangent, so its answer has to pass against the tangents at its own place.
     finished = canonical(program, finish(program, found, clock), tangent.ties())
     transfer.load_values(tangent, finished.point.x, finished.residual)
     moved = read(reading.model, linearise=True)
     finished = check(moved.with_integers_at(x), finished.point)
-    if finished.error <= max(found.error, 1e-9):
+    if finished.error <= max(found.error, EXACT):
         return moved, finished
     transfer.load_values(tangent, x, found.residual)
     return tangent, found
 
 
-def _failure(method: Method, infeasible: bool, where: str) -> Exception:
-    if infeasible:
+def _with_bound_multipliers(program: Program, point: Point) -> Checked:
+    """Check a point, with the multipliers of the hard one-variable rows inferred from the whole gradient.
+
+    A solver gets those rows as bounds, and what was inferred for them before left the nonlinear parts out.
+    """
+    rows = program.general + np.flatnonzero(np.isinf(program.hi - program.lo)[program.general :])
+    u = point.u.copy()
+    u[rows] = 0.0
+    near = check(program, Point(point.x, u))
+    distance = np.abs(near.residual[rows]) / near.row_scale[rows]
+    nearest = rows[np.argsort(distance, kind="stable")]
+    return check(program, program.balanced(Point(point.x, u), nearest), kink=EXACT)
+
+
+def _units(reading: Reading, program: Program, attempt: int) -> tuple[Array, float]:
+    """A scaling that keeps integers whole, and leaves alone an objective that the program does not hold."""
+    columns, unit = scaling.choose(program, None, 1.0 if attempt % 2 else 0.5)
+    columns[reading.integers] = 1.0
+    return columns, unit if reading.nonlinear_objective is None else 1.0
+
+
+def _meets(objective: float, claim: float, unit: float) -> bool:
+    return objective - claim <= _AGREEMENT * max(abs(objective), 0.01 * unit)
+
+
+def _failure(method: Method, verdicts: int, where: str) -> Exception:
+    if verdicts == _VERDICTS:
         return InfeasibleError(
             f"{method.name} finds no solution of the model {where}. Its linear rows alone can be met."
         )
