@@ -103,6 +103,17 @@ def test_members_of_an_abstract_indexed_block_have_their_own_inputs_and_classes(
     assert slopes == pytest.approx([3, -3])
 
 
+def test_each_member_takes_its_big_m_from_its_own_bounds():
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var([1, 100], bounds=lambda m, i: (-i, i))
+    m.p = Predictor(
+        [1, 100], classifier=Classifier(None, [2], 0, (0, 1)), inputs=lambda m, i: m.x[i], margin=0
+    )
+    for i, member in m.p.items():
+        m.x[i].value, member.is_class[0].value, member.is_class[1].value = 0, 1, 1
+        assert [row.body() for row in member.leads.values()] == pytest.approx([2 * i, 2 * i])
+
+
 def test_data_is_matched_by_name():
     m = model()
     data = pd.DataFrame({"debt": [0, 1], "note": ["a", "b"], "age": [-2, 2], "income": [-1, 9]})

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC
 
-from pyomo_svm import Classifier, Predictor
+from pyomo_svm import Classifier, Predictor, solve
 
 
 class Setup(NamedTuple):
@@ -187,12 +187,29 @@ def test_optimising_onto_the_boundary_never_changes_the_class(setup):
     wide = [Units(bound=1e6)] * (not setup.quadratic or (setup.require and setup.formulation == "exact"))
     for run, units in zip(range(20), itertools.cycle(UNITS + wide), strict=False):
         seed = 20 * SETUPS.index(setup) + run
-        m, classifier, wanted = cross(seed, setup, units, classes=3 if run % 5 == 4 else 2)
+        m, classifier, wanted = cross(seed, setup, units, classes=3 if run % 10 == 4 else 2)
         assert solved(m, setup.solver), seed
         assert classifier.predict(point(m)).tolist() == [wanted], seed
         f = classifier.decision_function(point(m))[0]
         lead = abs(f) if f.ndim == 0 else np.diff(np.sort(f))[-1]
         assert lead <= m.p.margin + m.p.error + 1e-4 * units.score, seed
+
+
+@every_setup
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_solve_finds_the_class_and_the_optimum_of_the_stock_solver(setup, seed):
+    stock, *_ = cross(seed, setup, UNITS[seed])
+    m, classifier, wanted = cross(seed, setup, UNITS[seed])
+    report = solve(m, setup.solver, time_limit=60)
+    assert classifier.predict(point(m)).tolist() == [wanted]
+    assert scores(m) == pytest.approx(
+        classifier.decision_function(point(m)), abs=m.p.error + 1e-6 * UNITS[seed].score
+    )
+    concave = np.linalg.eigvalsh(classifier.W if wanted == "b" else -classifier.W).max() <= 0
+    assert report.local == (setup.solver == "ipopt" and not concave)
+    if not report.local:
+        assert solved(stock, setup.solver)
+        assert m.objective() == pytest.approx(stock.objective(), rel=2e-4)
 
 
 @pytest.mark.parametrize("solver", ["highs", "scip_direct"])

@@ -62,7 +62,7 @@ class Frame:
     def give(self) -> Array:
         """How far x may differ from centre + length · u.
 
-        Given an equation, presolve would replace u by x, and so bring back the extreme coefficients.
+        Given an equation in only x and u, presolve would replace u, and bring back the extreme coefficients.
         """
         return np.where((self.length > 1e3) | (self.length < 1e-2), 1e-8 * self.length, 0.0)
 
@@ -177,9 +177,10 @@ class Coordinates:
             limits = [limit if self.bounded and abs(limit) < np.inf else None for limit in (lower, upper)]
             u = self.sketch.variable("u", j, *limits, start=start)
             scale = max(1.0, 1 / length)
-            give = float(frame.give[j]) * scale
-            body = Polynomial({j: scale, u: -length * scale})
-            self.sketch.row("link", j, centre * scale - give, body, centre * scale + give)
+            terms = {j: scale, u: -length * scale}
+            if frame.give[j]:
+                terms[self.sketch.variable("give", j, -1, 1, start=0)] = float(frame.give[j]) * scale
+            self.sketch.row("link", j, centre * scale, Polynomial(terms), centre * scale)
         return self.sketch.variables["u"][j].position
 
     def polynomial(self, surface: Surface, direct: Array) -> Polynomial:
