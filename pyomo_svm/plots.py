@@ -8,9 +8,9 @@ import numpy as np
 from pyomo_svm.classifier import Classifier, read_points
 from pyomo_svm.data import Array, read_features
 from pyomo_svm.errors import DataError, optional
-from pyomo_svm.formulations.classes import kappa
-from pyomo_svm.formulations.solution import LinearSolution, QuadraticSolution, Solution, listed
-from pyomo_svm.formulations.wording import feature_names, term_names
+from pyomo_svm.formulations.classes import SIGNS, kappa
+from pyomo_svm.formulations.solution import LinearSolution, QuadraticSolution, Solution
+from pyomo_svm.formulations.wording import feature_names, listed, term_names
 from pyomo_svm.surface import Surface
 
 #: For the negative and the positive class. Readers who are colour-blind can tell these apart.
@@ -44,7 +44,7 @@ def surface(
     at
         Values for other features. Those not given are held at their means.
     """
-    classifier = fit.surface if isinstance(fit, Solution) else fit
+    classifier = fit.classifier if isinstance(fit, Solution) else fit
     if not isinstance(classifier, Classifier) or len(classifier.classes) != 2:
         raise DataError("surface draws a solution, or a Classifier of two classes.")
     points, positive = _points(fit, classifier, X, y)
@@ -56,7 +56,7 @@ def surface(
         anchor[_position(classifier, name)] = value
 
     ax = _axes(ax)
-    edge = None if not isinstance(fit, Solution) else fit.r if isinstance(fit, LinearSolution) else 1.0
+    edges = _edges(fit)
     # The margins of a chance-constrained model are those of its ellipsoids, and no sample has a multiplier.
     of_samples = isinstance(fit, Solution) and "eta" not in fit.parameters
     if len(axes) == 1:
@@ -64,14 +64,14 @@ def surface(
         flat = np.column_stack((points[:, 0], f(points)))
         (line,) = ax.plot(grid, f(grid[:, None]), color="black", linewidth=1, zorder=0.9)
         ax.axhline(0, color="grey", linewidth=0.5)
-        for level in (-edge, edge) if edge else ():
+        for level in edges:
             ax.axhline(level, color="black", linestyle="--", linewidth=0.8)
         entries = [(line, "f(x)")]
     else:
         flat = points[:, axes]
-        entries = _contours(ax, f.about(anchor), axes, flat, edge)
-    if edge:
-        entries.append((ax.plot([], [], "k--", linewidth=0.8)[0], f"f = ±{edge:.3g}"))
+        entries = _contours(ax, f.about(anchor), axes, flat, edges)
+    if edges:
+        entries.append((ax.plot([], [], "k--", linewidth=0.8)[0], "margins"))
     entries += _scatter(ax, flat, positive, classifier.classes)
     if isinstance(fit, Solution) and of_samples and X is None and len(support := _thinned(fit.support)):
         alpha = fit.margin_multipliers[support]
@@ -226,14 +226,22 @@ def _farthest(Z: Array, cap: Array, direction: Array) -> Array:
     return np.diff(np.minimum(np.cumsum(cap[order]), 1.0), prepend=0.0) @ Z[order]
 
 
-def _contours(ax: Any, f: Surface, axes: list[int], flat: Array, edge: float | None) -> list[tuple[Any, str]]:
-    """Shade the classes' regions in the plane through f's origin, and draw f = 0 and f = ±edge."""
+def _edges(fit: Solution | Classifier) -> list[float]:
+    """The values of f at which the margin rows bind."""
+    if not isinstance(fit, LinearSolution):
+        return [1.0, -1.0] if isinstance(fit, Solution) else []
+    widening = fit.by_class("radius") * fit.tau if "radius" in fit.parameters else 0.0
+    return (SIGNS * (fit.r + widening)).tolist()
+
+
+def _contours(ax: Any, f: Surface, axes: list[int], flat: Array, edges: list[float]) -> list[tuple[Any, str]]:
+    """Shade the classes' regions in the plane through f's origin, and draw f = 0 and the margins."""
     spans = [_span(column) for column in flat.T]
     W = None if f.W is None else f.W[np.ix_(axes, axes)]
     values = Surface(W, f.gradient[axes], f.level, f.origin[axes])(np.stack(np.meshgrid(*spans), axis=-1))
     most = np.abs(values).max() + 1
     ax.contourf(*spans, values, [-most, 0, most], colors=_COLOURS, alpha=0.1)
-    for level in (0, -edge, edge) if edge else (0,):
+    for level in 0, *edges:
         if values.min() < level < values.max():
             style = {"linestyles": "--", "linewidths": 0.8} if level else {"linewidths": 1.5}
             ax.contour(*spans, values, [level], colors="black", **style)
@@ -308,6 +316,8 @@ def _label(ax: Any, names: list[str], axes: list[int], otherwise: str = "") -> N
 
 def _legend(ax: Any, entries: list[tuple[Any, str]]) -> None:
     # The texts are set afterwards, as matplotlib would drop "_a" and typeset "$a$".
-    legend = ax.legend([handle for handle, _ in entries], ["."] * len(entries), fontsize="small", loc="best")
+    legend = ax.legend(
+        [handle for handle, _ in entries], ["."] * len(entries), fontsize="small", labelspacing=0.3
+    )
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=label, parse_math=False)

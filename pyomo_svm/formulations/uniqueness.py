@@ -34,12 +34,16 @@ class Binding:
         A program that holds those rows, and their positions in it. Every cone is among them, whole.
     ids, u, rho
         Each one's position in the model's program, its multiplier, and its residual over its size.
+    scale, tolerance
+        The size of the terms in each entry of the gradient, and the relative accuracy of the optimum.
     columns
         The block's variables.
     groups
         By Constraint of the block, the positions of its rows in the model's program.
     sides
         The same for each of the user's rows that touch the block, by name.
+    rewritten
+        Whether any row of the block is switched off, as it is where the user has rewritten it.
     """
 
     program: Program
@@ -47,10 +51,12 @@ class Binding:
     ids: Array
     u: Array
     rho: Array
+    scale: Array
     tolerance: float
     columns: slice
     groups: Mapping[str, Array | slice]
     sides: Mapping[str, Array]
+    rewritten: bool
 
     @classmethod
     def of(
@@ -65,9 +71,9 @@ class Binding:
         count, tolerance = len(program.r), max(1e-11, 10 * found.error)
         rho = found.residual[:count] / found.row_scale[:count]
         ids = np.flatnonzero(((np.abs(rho) <= tolerance) & (program.lo < program.hi)) | ~program.linear)
-        binding = cls(
-            program, ids, ids, found.point.u[ids], rho[ids], tolerance, columns, groups, sides or {}
-        )
+        off = any((program.lo[rows] == program.hi[rows]).any() for rows in groups.values())
+        u, scale = found.point.u[ids], found.column_scale
+        binding = cls(program, ids, ids, u, rho[ids], scale, tolerance, columns, groups, sides or {}, off)
         # A few rows are copied, to let a large matrix go. Many stay in theirs, which a path's points share.
         return binding._alone() if 10 * np.searchsorted(ids, program.general) < program.general else binding
 
@@ -82,17 +88,21 @@ class Binding:
     def loose(self) -> Array | None:
         """The positions in the model's program of the block's and its neighbours' rows with open multipliers.
 
-        None if that cannot be told: the system is too large, or a dependence runs through a cone's apex.
+        None if that cannot be told: the system is too large, or a dependence runs through a cone's apex or
+        through a row of the block that the user has rewritten.
         """
         program = self.program.with_rows(self.kept)
-        M, sign, source, unsure = _gradients(program, self.u, self.rho, self.tolerance)
+        M, sign, source, unsure = _gradients(program, self.u, self.rho, self.scale, self.tolerance)
         touches = np.diff(M[:, self.columns].indptr) > 0
         rows = _connected(M, touches)
         moves = _movable(M[rows], sign[rows])
         if moves is None or (moves & unsure[rows]).any():
             return None
         named = np.isin(self.ids[source], np.concatenate([np.zeros(0, int), *self.sides.values()]))
-        return np.unique(self.ids[source[rows[moves & (touches | named)[rows]]]])
+        loose = rows[moves & (touches | named)[rows]]
+        # What is left of the general rows are rewritten ones, and bounds on an intercept or a slope.
+        unknown = ~named & (source < program.general) & (program.row_owner[source] == 0)
+        return None if self.rewritten and unknown[loose].any() else np.unique(self.ids[source[loose]])
 
     def loose_in(self, name: str) -> Array:
         """The positions within one Constraint of the block of the rows with open multipliers."""
@@ -101,14 +111,16 @@ class Binding:
         return np.flatnonzero(np.isin(rows, [] if self.loose is None else self.loose))
 
 
-def _gradients(program: Program, u: Array, rho: Array, tolerance: float) -> tuple[Any, Array, Array, Array]:
-    """The gradients as rows; the way each multiplier may move (0 for both); its row; and whether that is a guess."""
+def _gradients(
+    program: Program, u: Array, rho: Array, scale: Array, tolerance: float
+) -> tuple[Any, Array, Array, Array]:
+    """The gradients; which way each multiplier may move (0: both); its row; and whether that is a guess."""
     singles = sp.eye_array(len(program.q), format="csr")[program.at]
     M = sp.csr_array(sp.vstack((sp.csr_array(program.A), singles)) @ sp.diags_array(program.size))
     pull = np.abs(u) * linalg.row_norms(M)
     with np.errstate(divide="ignore", invalid="ignore"):
         # A multiplier is at a bound if its distance from it is lost among the other terms of some equation.
-        share = abs(M) @ sp.diags_array(1 / np.maximum(abs(M).T @ np.abs(u), 1e-300))
+        share = abs(M) @ sp.diags_array(1 / (scale * program.size))
         near = max(_NOISE, tolerance) / share.max(axis=1).toarray().ravel()
     sign = 1.0 * (u - program.lo <= near) - (program.hi - u <= near)
     keep, unsure, mix = np.ones(len(u), bool), np.zeros(len(u), bool), sp.eye_array(len(u), format="lil")
@@ -144,7 +156,7 @@ def _movable(M: Any, sign: Array) -> Array | None:
     absorbed = np.bincount(at, minlength=M.shape[1])
     rest = np.flatnonzero(~single)
     used = np.bincount(M[rest].indices, minlength=M.shape[1]) > 0
-    shape = len(rest), np.count_nonzero(used & (absorbed == 0))
+    shape = len(rest), int(np.count_nonzero(used & (absorbed == 0)))
     if shape[0] * max(shape[1] * min(shape), 100 * used.sum()) > _MOST_WORK:
         return None
     dense, columns = M[rest][:, used].toarray(), np.flatnonzero(used)
@@ -173,14 +185,14 @@ def _range(A: Array) -> Array:
 
 
 def _unblocked(free: Array, signed: Array) -> Array:
-    """The rows of `signed` that have a positive weight in some nonnegative combination in the span of `free`."""
+    """The rows of `signed` that take part in some nonnegative combination in the span of `free`."""
     from scipy.optimize import linprog
 
     V = _range(free.T)
     outside = signed - signed @ V @ V.T
     length = np.linalg.norm(outside, axis=1)
     found = length <= 100 * _NOISE
-    if count := np.count_nonzero(~found):
+    if not found.all():
         rows, back = np.unique(outside[~found] / length[~found, None], axis=0, return_inverse=True)
         E, count = sp.csr_array(_range(rows).T), len(rows)
         # Each weight is a part up to 1, which is maximised, and the rest. The weights form a cone, so every

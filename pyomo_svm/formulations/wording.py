@@ -1,17 +1,19 @@
 """A surface in words: the names of its features and terms, and its equation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from pyomo_svm.classifier import Classifier
+from pyomo_svm.data import Array
 
 #: A feature whose origin is this many times its spread is written about that origin.
 _FAR = 100
 
 
 def feature_names(classifier: Classifier) -> list[str]:
-    """The features' own names as text, or x0, x1 and so on. A number is no name: 2·0 would read as a product."""
+    """The features' names as text, or x0, x1 and so on. A bare number would read as a coefficient."""
     names = classifier.feature_names or range(classifier.n_features)
     return [f"x{name}" if isinstance(name, int) else str(name) for name in names]
 
@@ -25,7 +27,7 @@ def term_names(names: Sequence[str]) -> list[str]:
     ]
 
 
-def equation(classifier: Classifier, spread: np.ndarray, most: int | None, digits: int) -> list[str]:
+def equation(classifier: Classifier, spread: Array, most: int | None, digits: int) -> list[str]:
     """The signed terms of f: its nonzero ones, or the `most` of them that vary most over the given spread."""
     f, names = classifier.surfaces[0], feature_names(classifier)
     # About zero, the printed digits of a feature such as a timestamp would cancel to nothing.
@@ -51,3 +53,9 @@ def equation(classifier: Classifier, spread: np.ndarray, most: int | None, digit
     terms[0] = terms[0].removeprefix("+ ").replace("− ", "−", 1 if pairs[0][0] < 0 else 0)
     left = len(nonzero) - len(shown)
     return [*terms, f"+ {left:,} smaller term{'s' * (left > 1)}"] if left else terms
+
+
+def listed(items: Sequence[Any], most: int = 8) -> str:
+    """The first few items, for a message."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(item if isinstance(item, str) else repr(item) for item in items[:most]) + more
