@@ -12,6 +12,7 @@ import pyomo.environ as pyo
 import pytest
 
 import pyomo_svm as svm
+from pyomo_svm.solvers.ipopt import find_ipopt
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 IPOPT = pytest.param("ipopt", marks=pytest.mark.ipopt)
@@ -103,6 +104,14 @@ def solved(model, solver="auto"):
 
 def train(name, X=None, y=None, solver="auto", **keywords):
     return solved(model_of(name, X, y, **keywords), solver)
+
+
+def stock(model, name, **options):
+    """Solve as any Pyomo user would. HiGHS's active-set method can stall, so it gets a time limit."""
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    if name == "ipopt":
+        return pyo.SolverFactory(name, executable=find_ipopt()).solve(model, options=options)
+    return pyo.SolverFactory(name).solve(model, timelimit=10, options=options)
 
 
 def assert_close(actual, expected, tolerance=1e-7):
@@ -278,4 +287,7 @@ def cvxpy_minimum(cost, rows):
 def cvxpy_cost(name, X, y, **parameters):
     """The optimal cost of the block `name` standing alone, in the terms of `cvxpy_minimum`."""
     model = cvxpy_model(name, X, y, **parameters)
-    return cvxpy_minimum(model.cost, model.rows)
+    cost = cvxpy_minimum(model.cost, model.rows)
+    # Clarabel's gap is absolute below 1, so a small cost is found again in its own unit.
+    unit = abs(cost) if 1e-9 < abs(cost) < 1e-2 else None
+    return cost if unit is None else unit * cvxpy_minimum(model.cost / unit, model.rows)
