@@ -1,6 +1,7 @@
 """The data of the examples that take a CSV file."""
 
 import argparse
+import sys
 
 import pandas as pd
 
@@ -48,6 +49,7 @@ def load(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series]:
         raise svm.DataError(f"{arguments.csv} {problem}. {FORMAT}")
     table.index += 1
     y = table.pop(arguments.label or table.columns[-1])
+    print(f"The labels are the column {y.name!a}. Use --label for another.", file=sys.stderr)
     return table, y
 
 

@@ -5,6 +5,8 @@
 Without a file it tells two of Fisher's iris species apart, from the copy that scikit-learn ships.
 """
 
+import sys
+
 import pyomo.environ as pyo
 from dataset import command_line, load
 
@@ -14,6 +16,7 @@ parser = command_line(__doc__)
 parser.add_argument("--mu", type=float, help="the price of a margin violation (default: the number of rows)")
 parser.add_argument("--lam", type=float, help="the price of a term of W (default: mu / 10)")
 arguments = parser.parse_args()
+sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
 
 try:
     X, y = load(arguments)

@@ -39,11 +39,13 @@ def test_solvers_are_compared_on_a_file(tmp_path):
     assert re.search(r"highs +optimal.*\nnone +missing", done.stdout)
 
 
-def test_bad_data_ends_with_one_line(tmp_path):
+def test_bad_data_ends_without_a_traceback(tmp_path):
     (tmp_path / "a.csv").write_text(CSV.replace("0,2", "0,"))
     done = run_script(EXAMPLES / "quickstart.py", "a.csv", folder=tmp_path)
     assert done.returncode == 1
-    assert re.fullmatch(r"error: .* at row 2, column 'weight'.*\n", done.stderr)
+    assert re.fullmatch(
+        r"The labels are the column 'kind'.*\nerror: .* at row 2, column 'weight'.*\n", done.stderr
+    )
 
 
 def read(folder, text, *options, encoding="utf-8"):

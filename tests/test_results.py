@@ -26,7 +26,7 @@ def printed_surface(fit, X):
     """Evaluate the equation in the text, as a reader with a calculator would."""
     text = " ".join(fit.summary(most=None, digits=12).split())
     formula = re.search(r"f\(x\) = (.*?)\. A point", text)[1]
-    formula = formula.replace("−", "-").replace("²", "**2").replace("·", "*")
+    formula = formula.replace("^", "**")
     return eval(re.sub(r"(\d) ([a-z(])", r"\1*\2", formula), dict(X.items()))
 
 
@@ -34,7 +34,7 @@ def printed_surface(fit, X):
 def test_every_model_prints_its_name_surface_and_certificate(name):
     X, y = labelled(*separable())
     fit = train(name, X, y, **BLOCKS[name])
-    assert str(fit).startswith(f"{name}(")
+    assert str(fit).startswith(f"{name}(") and str(fit).isascii()
     assert f"{name}(" in repr(fit) and "\n" not in repr(fit)
     assert str(fit.certificate) in str(fit) and str(fit.certificate) in fit._repr_html_()
     np.testing.assert_allclose(printed_surface(fit, X), fit.classifier.decision_function(X), atol=1e-8)
@@ -67,7 +67,7 @@ def test_an_optimum_without_a_margin_prints():
 
 def test_a_model_of_moments_prints():
     fit = train("SOCPSVM", means={"a": [0], "b": [6]}, covariances={"a": [[1]], "b": [[1]]}, eta=0.8)
-    assert "f(x) = 1 x0 − 3." in str(fit)
+    assert "f(x) = 1 x0 - 3." in str(fit)
     assert fit.sample_table().worst_case_rate.to_dict() == pytest.approx({"a": 0.9, "b": 0.9})
 
 

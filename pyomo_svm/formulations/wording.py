@@ -1,4 +1,7 @@
-"""A surface in words: the names of its features and terms, and its equation."""
+"""A surface in words: the names of its features and terms, and its equation.
+
+All of it is ASCII, so that printing works in any encoding.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +24,7 @@ def feature_names(classifier: Classifier) -> list[str]:
 def term_names(names: Sequence[str]) -> list[str]:
     """The product that each entry of w = hvec(W) stands for."""
     return [
-        f"{first}²" if j == k else f"{first}·{names[k]}"
+        f"{first}^2" if j == k else f"{first}*{names[k]}"
         for j, first in enumerate(names)
         for k in range(j, len(names))
     ]
@@ -34,7 +37,7 @@ def equation(classifier: Classifier, spread: Array, most: int | None, digits: in
     origin = np.where((np.abs(f.origin) > _FAR * spread) & (spread > 0), f.origin, 0.0)
     names = [name if name.isidentifier() else f"[{name}]" for name in names]
     names = [
-        f"({name} {'−' if at > 0 else '+'} {np.format_float_positional(abs(at), trim='-')})" if at else name
+        f"({name} {'-' if at > 0 else '+'} {np.format_float_positional(abs(at), trim='-')})" if at else name
         for name, at in zip(names, origin, strict=True)
     ]
     size, f = spread + np.abs(f.origin - origin), f.about(origin)
@@ -49,8 +52,8 @@ def equation(classifier: Classifier, spread: Array, most: int | None, digits: in
     pairs = [(coefficients[i], f" {names[i]}") for i in shown]
     if f.level or not pairs:
         pairs.append((f.level, ""))
-    terms = [f"{'−' if value < 0 else '+'} {abs(value):.{digits}g}{name}" for value, name in pairs]
-    terms[0] = terms[0].removeprefix("+ ").replace("− ", "−", 1 if pairs[0][0] < 0 else 0)
+    terms = [f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}{name}" for value, name in pairs]
+    terms[0] = "-" * bool(pairs[0][0] < 0) + terms[0][2:]
     left = len(nonzero) - len(shown)
     return [*terms, f"+ {left:,} smaller term{'s' * (left > 1)}"] if left else terms
 
