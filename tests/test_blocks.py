@@ -10,10 +10,7 @@ import pyomo.environ as pyo
 import pytest
 from pyomo.core.expr import identify_variables
 from pyomo.repn import generate_standard_repn
-
-import pyomo_svm as svm
-from pyomo_svm.blocks import lazy
-from tests.support import (
+from support import (
     BLOCKS,
     SOLVERS,
     assert_close,
@@ -25,6 +22,9 @@ from tests.support import (
     solved,
     train,
 )
+
+import pyomo_svm as svm
+from pyomo_svm.blocks import lazy
 
 AWKWARD = ["a b", "a_b", "x]+[y", "end\nmin: 3", "é<=1e5", "'q', \\ #"]
 

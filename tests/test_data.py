@@ -8,10 +8,10 @@ import pandas as pd
 import pyomo.environ as pyo
 import pytest
 import scipy.sparse as sp
+from support import BLOCKS, assert_close, model_of, separable, solved, train
 
 import pyomo_svm as svm
 from pyomo_svm.data import read_samples
-from tests.support import BLOCKS, assert_close, model_of, separable, solved, train
 
 SOFT = {"lam": 1.0, "mu": 8.0}
 X = np.array([[0, 1, 3], [1, 0, 1], [2, 1, 0], [5, 0, 2], [4, 1, 4], [3, 1, 1], [1, 0, 5], [6, 0, 0]])

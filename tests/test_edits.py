@@ -4,9 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-
-import pyomo_svm as svm
-from tests.support import (
+from support import (
     BLOCKS,
     SOLVERS,
     assert_close,
@@ -19,6 +17,8 @@ from tests.support import (
     solved,
     train,
 )
+
+import pyomo_svm as svm
 
 X, Y = overlapping(m=30)
 SOFT = {"lam": 2.0, "mu": 8.0}

@@ -8,9 +8,7 @@ import pandas as pd
 import pyomo.environ as pyo
 import pytest
 from scipy.linalg import null_space
-
-import pyomo_svm as svm
-from tests.support import (
+from support import (
     SECOND_PAPER,
     SOLVERS,
     assert_close,
@@ -22,6 +20,8 @@ from tests.support import (
     solved,
     train,
 )
+
+import pyomo_svm as svm
 
 ETA = {1: 0.3, -1: 0.45}
 

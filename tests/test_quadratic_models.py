@@ -7,9 +7,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 from sklearn.svm import SVC
-
-import pyomo_svm as svm
-from tests.support import (
+from support import (
     FIRST_PAPER,
     SOLVERS,
     assert_close,
@@ -25,6 +23,8 @@ from tests.support import (
     train,
     uci,
 )
+
+import pyomo_svm as svm
 
 SOFT = {"lam": 2.0, "mu": 8.0}
 SEEDS = range(4)

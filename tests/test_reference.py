@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import SOLVERS, cvxpy_cost, kkt_residuals, paper_cost, reference, train, uci
 
 import pyomo_svm as svm
-from tests.support import SOLVERS, cvxpy_cost, kkt_residuals, paper_cost, reference, train, uci
 
 DATA_SETS = ["iris", "car", "diabetes", "german", "ionosphere"]
 

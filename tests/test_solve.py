@@ -7,11 +7,7 @@ import sys
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-
-import pyomo_svm as svm
-from pyomo_svm.numerics.ipm import InteriorPoint
-from pyomo_svm.solvers.ipopt import find_ipopt
-from tests.support import (
+from support import (
     BLOCKS,
     FIRST_PAPER,
     IPOPT,
@@ -25,6 +21,10 @@ from tests.support import (
     train,
     uci,
 )
+
+import pyomo_svm as svm
+from pyomo_svm.numerics.ipm import InteriorPoint
+from pyomo_svm.solvers.ipopt import find_ipopt
 
 SOFT = {"lam": 2.0, "mu": 8.0}
 

@@ -6,11 +6,7 @@ from functools import cache
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-
-import pyomo_svm as svm
-from pyomo_svm.analysis import progress
-from pyomo_svm.numerics.ipm import InteriorPoint
-from tests.support import (
+from support import (
     BLOCKS,
     SOLVERS,
     assert_close,
@@ -24,6 +20,10 @@ from tests.support import (
     stock,
     train,
 )
+
+import pyomo_svm as svm
+from pyomo_svm.analysis import progress
+from pyomo_svm.numerics.ipm import InteriorPoint
 
 
 def random_model(seed):

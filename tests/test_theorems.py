@@ -4,9 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from pyomo.repn import generate_standard_repn
-
-import pyomo_svm as svm
-from tests.support import (
+from support import (
     SOLVERS,
     assert_close,
     cvxpy_cost,
@@ -20,6 +18,8 @@ from tests.support import (
     train,
     uci,
 )
+
+import pyomo_svm as svm
 
 BELOW_AND_ABOVE = np.array([0.99, 1.01])
 

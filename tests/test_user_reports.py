@@ -7,9 +7,7 @@ import pyomo.environ as pyo
 import pytest
 from pyomo.repn import generate_standard_repn
 from sklearn.svm import SVC
-
-import pyomo_svm as svm
-from tests.support import (
+from support import (
     BLOCKS,
     IPOPT,
     SOLVERS,
@@ -22,6 +20,8 @@ from tests.support import (
     solved,
     train,
 )
+
+import pyomo_svm as svm
 
 SOFT = {"lam": 2.0, "mu": 8.0}
 
