@@ -58,7 +58,12 @@ class Samples:
 
 
 def _keys(labels: tuple[Hashable, ...]) -> Sequence[Hashable]:
-    distinct = len(set(labels)) == len(labels) and not any(map(_is_missing, labels))
+    if all(type(label) in (int, str) for label in labels):
+        return labels if len(set(labels)) == len(labels) else range(len(labels))
+    # Pyomo wants keys of one length, and flattens nested tuples.
+    parts = [label if isinstance(label, tuple) else (label,) for label in labels]
+    plain = not any(isinstance(part, tuple) or _is_missing(part) for label in parts for part in label)
+    distinct = plain and len(set(parts)) == len(labels) and len(set(map(len, parts))) == 1
     return labels if distinct else range(len(labels))
 
 
@@ -80,6 +85,17 @@ def read_samples(
     if 0 in values.shape:
         raise DataError(f"X is empty: it has {values.shape[0]} rows and {values.shape[1]} columns.")
     row_labels = tuple(X.index) if _is_frame(X) else None
+    for name, given in ("y", y), ("sample_weight", sample_weight):
+        if (
+            row_labels
+            and hasattr(given, "iloc")
+            and not given.index.equals(X.index)
+            and set(given.index) == set(row_labels)
+        ):
+            raise DataError(
+                f"{name} has the row labels of X in another order. Pass {name}.loc[X.index] to match them by "
+                f"label, or {name}.to_numpy() to match them by position."
+            )
     signs, classes = _read_labels(y, positive, len(values), row_labels)
     weight = _read_weights(sample_weight, class_weight, signs, classes, row_labels)
     return Samples(frozen(values), frozen(signs), frozen(weight), classes, names, row_labels)
@@ -198,6 +214,8 @@ def _read_labels(
     y: Any, positive: Any, m: int, row_labels: Sequence[Hashable] | None
 ) -> tuple[Array, tuple[Any, Any]]:
     labels = _read_vector(y, "y", m)
+    if labels.dtype.kind in "mM":  # in nanoseconds, `tolist` would make them integers
+        labels = labels.astype(f"{labels.dtype.kind}8[us]").astype(object)
     found = list(dict.fromkeys(labels.tolist())) if labels.dtype == object else np.unique(labels).tolist()
     if any(map(_is_missing, found)):
         i = next(i for i, label in enumerate(labels.tolist()) if _is_missing(label))

@@ -1,6 +1,6 @@
 """The Pyomo components that a training block owns, and its link to the arrays behind them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from pyomo.core import Constraint, Expression, NonNegativeReals, Param, Reals, Set, Var, value
 from pyomo.core.base.block import BlockData
-from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from pyomo.core.base.indexed_component import IndexedComponent
+from pyomo.core.expr import LinearExpression, MonomialTermExpression, NumericValue
 
 from pyomo_svm.blocks import lazy
 from pyomo_svm.data import Array
+from pyomo_svm.errors import DataError
 from pyomo_svm.formulations.form import Form
 
 
@@ -61,10 +63,7 @@ class FormBlockData(BlockData):
 
     def form(self) -> Form:
         """The block's mathematics as arrays, at the present values of its Params."""
-        parameters = {
-            name: {key: entry.value for key, entry in param.items()} if param.is_indexed() else param.value
-            for name, param in self.own.parameters.items()
-        }
+        parameters = present(self.own.parameters)
         if self.memory.form is None or parameters != self.memory.parameters:
             self.memory.form, self.memory.parameters = self._build_form(**parameters), parameters
         return self.memory.form
@@ -74,12 +73,17 @@ class FormBlockData(BlockData):
         return self.component(name)
 
     def _add_param(self, name: str, given: Any, doc: str) -> None:
-        """A mutable Param: indexed by label for a dict, else scalar."""
-        index = (self.classes,) if isinstance(given, dict) else ()
-        self.own.parameters[name] = param = Param(
-            *index, initialize=given, mutable=True, within=Reals, doc=doc
+        """A mutable Param, indexed by label for a dict. Given the user's own, an Expression that follows it."""
+        now = present(given)
+        index, entries = (
+            ((self.classes,), dict(given.items())) if isinstance(now, dict) else ((), {None: given})
         )
+        if any(isinstance(entry, NumericValue) and not entry.is_constant() for entry in entries.values()):
+            param = Expression(*index, initialize=entries if index else given, doc=doc)
+        else:
+            param = Param(*index, initialize=now, mutable=True, within=Reals, doc=doc)
         self.add_component(name, param)
+        self.own.parameters[name] = param
 
     def _add_var(
         self, name: str, index: Any, doc: str, nonnegative: bool = False, start: float = 0.0
@@ -157,10 +161,12 @@ def squares(terms: Iterable[Any]) -> Any:
     return sum(term**2 for term in terms)
 
 
-def initial(given: Any) -> Any:
-    """A keyword's value as a number, or a dict of them. A Pyomo Param gives its present value."""
-    if hasattr(given, "is_indexed") and given.is_indexed():
-        given = dict(given.items())
-    if hasattr(given, "items"):
-        return {label: initial(entry) for label, entry in given.items()}
-    return value(given) if hasattr(given, "is_parameter_type") else given
+def present(given: Any) -> Any:
+    """A parameter's present value: a number or a dict of them, also where Pyomo components hold them."""
+    if isinstance(given, Mapping) or (isinstance(given, IndexedComponent) and given.is_indexed()):
+        return {label: present(entry) for label, entry in given.items()}
+    if isinstance(given, NumericValue):
+        if not given.is_fixed():
+            raise DataError(f"A block's parameters are numbers or Params, and {given} depends on a Var.")
+        return value(given)
+    return given

@@ -179,6 +179,11 @@ def add_expressions(
     return entries
 
 
+def is_own(expression: Any) -> bool:
+    """Whether one of the blocks' Expressions is still as it was made."""
+    return expression._arg is None
+
+
 def position(expression: Any) -> int:
     """Where one of the blocks' own Expressions lies in its component."""
     return int(expression._position)

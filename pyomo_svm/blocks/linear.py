@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pyomo_svm.blocks import lazy
-from pyomo_svm.blocks.components import initial, linear, squares
+from pyomo_svm.blocks.components import linear, present, squares
 from pyomo_svm.blocks.training import TrainingBlockData
 from pyomo_svm.data import Array, by_class, read_samples
 from pyomo_svm.errors import DataError
@@ -44,7 +44,11 @@ class _ClassesData(TrainingBlockData):
     """A member of any of the second paper's blocks."""
 
     def _declare_parameters(self, geometry: Classes, **parameters: Any) -> None:
-        parameters = {name: initial(given) for name, given in parameters.items() if given is not None}
+        # Only nu and C may be absent, and then only from the LP models.
+        optional = () if "eta" in parameters else ("nu", "C")
+        parameters = {
+            name: given for name, given in parameters.items() if given is not None or name not in optional
+        }
         if "nu" in parameters and "C" in parameters:
             raise DataError(
                 "Give nu or C, not both: each follows from the other, by C = 1/(2·nu·class size)."
@@ -65,7 +69,7 @@ class _ClassesData(TrainingBlockData):
     def _by_class(self, **parameters: Any) -> dict[str, Array]:
         """Check the parameters, and give each for both classes."""
         return {
-            name: by_class(name, given, self.geometry.labels, **_LIMITS[name])
+            name: by_class(name, present(given), self.geometry.labels, **_LIMITS[name])
             for name, given in parameters.items()
         }
 
@@ -101,8 +105,6 @@ class HyperplaneData(_ClassesData):
     def _declare(
         self, geometry: Classes, of_means: bool = False, box: bool = True, **parameters: Any
     ) -> None:
-        if of_means and parameters["eta"] is None:
-            raise DataError("eta must be a number between 0 and 1, a dict by label, or 'auto'.")
         self._declare_parameters(geometry, **parameters)
         self._of_means, self._box = of_means, box
         rows = self.classes if of_means else self._add_set("samples", geometry.samples.rows, "the rows of X")
@@ -266,7 +268,7 @@ class EllipsoidsData(_DistanceData):
     def _declare(self, geometry: Classes, eta: Any, norm: Any) -> None:
         if not isinstance(norm, int | float | np.integer) or norm not in (1, 2):
             raise DataError(f"norm must be 1 or 2, not {norm!r}.")
-        self._declare_parameters(geometry, eta="missing" if eta is None else eta)
+        self._declare_parameters(geometry, eta=eta)
         self._norm = int(norm)
         for k, factor in enumerate(geometry.factors, 1):
             axes = self._add_set(f"axes{k}", range(len(factor)), "the columns of S")

@@ -98,7 +98,7 @@ class RobustLPSVMData(HyperplaneData):
         class_weight: Any = None,
     ) -> None:
         geometry = Classes.of(read_samples(X, y, positive, sample_weight, class_weight))
-        self._declare(geometry, radius="missing" if radius is None else radius, nu=nu, C=C)
+        self._declare(geometry, radius=radius, nu=nu, C=C)
 
 
 class RobustLPSVM(KeywordBlock):

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from pyomo.core.expr import MonomialTermExpression, ProductExpression, SumExpression
 
-from pyomo_svm.blocks.components import initial, linear
+from pyomo_svm.blocks.components import linear, present
 from pyomo_svm.blocks.training import TrainingBlockData
 from pyomo_svm.data import Array, number, read_samples
 from pyomo_svm.formulations.form import Form
@@ -37,7 +37,7 @@ class SurfaceData(TrainingBlockData):
         self, data: tuple[Any, ...], curved: bool = True, zeros: Any = None, **parameters: Any
     ) -> None:
         samples = read_samples(*data, quadratic=curved)
-        parameters = _checked(**{name: initial(given) for name, given in parameters.items()})
+        _checked(**present(parameters))
         self.surface = Surface(samples, curved)
         self._zeros = None if zeros is None else zero_positions(zeros, samples)
         self._begin()

@@ -5,6 +5,7 @@ conditioned variables. Everything else (the user's rows, rewritten rows, bounds,
 reads) comes from the Pyomo expressions, and is carried into the same variables.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from pyomo.core import Block, Constraint, NonNegativeReals, Objective, Suffix
+from pyomo.gdp import Disjunct
 
 from pyomo_svm.blocks import lazy
 from pyomo_svm.blocks.components import FormBlockData
@@ -122,27 +124,23 @@ class Reading:
         return replace(self.program, r=r, lo=lo, hi=hi)
 
 
-def read(model: Any, linearise: bool = False, including: Any = None) -> Reading:
-    """Read a model. With `linearise`, its nonlinear parts are replaced by their tangents at its values.
-
-    `including` is a training block that gets a part even if it is not active, as in a transformed Disjunct.
-    """
+def read(model: Any, linearise: bool = False) -> Reading:
+    """Read a model. With `linearise`, its nonlinear parts are replaced by their tangents at its values."""
     if not hasattr(model, "block_data_objects") or not model.is_constructed():
         raise DataError("Pass a constructed Pyomo model. For an AbstractModel, call create_instance() first.")
     if not isinstance(getattr(model, "dual", None), Suffix | None):
         raise DataError(
             "The model has a component named 'dual' that is not a Suffix, and the duals need that name."
         )
-    return _Reader(model, linearise, including).read()
+    return _Reader(model, linearise).read()
 
 
 class _Reader:
-    def __init__(self, model: Any, linearise: bool, including: Any) -> None:
+    def __init__(self, model: Any, linearise: bool) -> None:
         self.model = model
         self.active = list(model.block_data_objects(active=True))
         self.parts = [self._part(block, True) for block in self.active if isinstance(block, FormBlockData)]
-        if including is not None and not any(part.block is including for part in self.parts):
-            self.parts.append(self._part(including, False))
+        self.parts += [self._part(block, False) for block in _in_transformed_disjuncts(self.active)]
         self.symbols = Symbols([part.block for part in self.parts], linearise)
         self.constraints: list[Any] = []
         self.rows: list[tuple[Terms, float | None, float | None]] = []
@@ -428,6 +426,19 @@ class _Reader:
             symbols=self.symbols,
             T=T,
         )
+
+
+def _in_transformed_disjuncts(blocks: list[Any]) -> Iterator[Any]:
+    """The training blocks whose rows GDP has replaced by copies."""
+    for block in blocks:
+        for disjunct in (
+            block.component_data_objects(Disjunct, descend_into=False)
+            if block.component_map(Disjunct)
+            else ()
+        ):
+            if disjunct.transformation_block is not None:
+                within = disjunct.block_data_objects(descend_into=(Block, Disjunct))
+                yield from (each for each in within if isinstance(each, FormBlockData))
 
 
 def _bounds(var: Any) -> tuple[float | None, float | None]:

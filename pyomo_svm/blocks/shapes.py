@@ -12,7 +12,7 @@ import numpy as np
 from pyomo.core import Constraint, Expression, NonNegativeReals, Param, Set, Var
 from pyomo.core.base.block import BlockData
 
-from pyomo_svm.blocks.components import initial
+from pyomo_svm.blocks.components import present
 from pyomo_svm.blocks.declare import KeywordBlock
 from pyomo_svm.blocks.linear import HyperplaneData
 from pyomo_svm.blocks.quadratic import SurfaceData
@@ -76,7 +76,7 @@ class _ShapeData(BlockData):
         self.features = Set(initialize=[names[j] for j in sums])
         self.at_least = Param(
             self.features,
-            initialize=number("at_least", initial(at_least), zero=True),
+            initialize=number("at_least", present(at_least), zero=True),
             mutable=True,
             doc="the bound of each limit",
         )
@@ -209,7 +209,7 @@ class ScoreGapData(_ShapeData):
         mean, square = (first[k] - second[k] for k in range(2))
         square[np.diag_indices_from(square)] /= 2
         self.at_most = Param(
-            initialize=number("at_most", initial(at_most), zero=True), mutable=True, doc="the bound on |gap|"
+            initialize=number("at_most", present(at_most), zero=True), mutable=True, doc="the bound on |gap|"
         )
         self.gap = Expression(
             expr=sum(float(square[pair]) * var for pair, var in surface.W.items())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from pyomo.core import Suffix, value
+from pyomo.gdp.util import get_transformed_constraints
 
 from pyomo_svm.blocks import lazy, transfer
 from pyomo_svm.blocks.components import FormBlockData
@@ -49,7 +50,8 @@ class TrainingBlockData(FormBlockData):
         if not isinstance(suffix, Suffix) or not len(suffix):
             raise SolveError(
                 f"{self.name} has no solution to read, as the model holds no duals. Call svm.solve(model). To use "
-                "SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) on the top model."
+                "SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) on the top model. "
+                "SCIP gives no duals: beside nonlinear rows they need Ipopt, and only the Vars hold the answer."
             )
         if hasattr(root, "component_scaling_factor_map"):
             raise SolveError(
@@ -58,7 +60,7 @@ class TrainingBlockData(FormBlockData):
             )
         if (reason := _out_of_force(self)) is not None:
             raise SolveError(f"{self.name} has no solution, as its rows are not in force: {reason}.")
-        reading = read(root, linearise=True, including=self)
+        reading = read(root, linearise=True)
         part = next(part for part in reading.parts if part.block is self)
         with np.errstate(all="ignore"):
             return _explain(reading, part, *_certified(reading, part))
@@ -96,13 +98,11 @@ class TrainingBlockData(FormBlockData):
 def _out_of_force(block: Any) -> str | None:
     """Why a block's rows bind nothing, if so. A transformed Disjunct is inactive, but its copy is not."""
     for each in block, *_ancestors(block):
-        if getattr(each, "transformation_block", None) is not None:
+        if _is_transformed(each):
             if not round(each.binary_indicator_var.value or 0):
                 return f"the Disjunct {each.name} was not chosen"
-        elif not each.active:
-            within = any(getattr(above, "transformation_block", None) is not None for above in _ancestors(each))
-            if not within:
-                return f"{each.name} is deactivated"
+        elif not each.active and not any(map(_is_transformed, _ancestors(each))):
+            return f"{each.name} is deactivated"
     return None
 
 
@@ -161,10 +161,11 @@ def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> 
     mine, residual = u[part.rows], found.residual[part.rows]
     by_row = dict(zip(map(id, reading.constraints), reading.sense * duals, strict=True))
     for rows in form.rows:
-        span, own = form.spans[rows.name], part.block.own.rows
-        for position in np.flatnonzero(~part.native[rows.name]) if not rows.cones else ():
-            mirrored = _multiplier(own[rows.mirror][position], by_row) if rows.mirror else 0.0
-            multiplier = _multiplier(own[rows.name][position], by_row) - mirrored
+        span = form.spans[rows.name]
+        read_again = ~part.native[rows.name] & np.not_equal(rows.lo, rows.hi) if not rows.cones else ()
+        for position in np.flatnonzero(read_again).tolist():
+            mirrored = _multiplier(part.block, rows.mirror, position, by_row) if rows.mirror else 0.0
+            multiplier = _multiplier(part.block, rows.name, position, by_row) - mirrored
             if rows.lo == 0 and not rows.mirror:
                 multiplier = abs(multiplier)  # the user's way of writing a row decides its dual's sign
             mine[span.start + position] = multiplier * form.row_unit[span.start + position]
@@ -183,25 +184,31 @@ def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> 
         for j in np.unique(reading.side_of[touches]):
             if id((row := reading.constraints[j]).parent_component()) not in own_ids:
                 side_rows.append(SideRow(row.name, float(slack[j]), float(duals[j]) + 0.0))
-                sides[side_rows[-1].name] = reading.sides[slice(*np.searchsorted(reading.side_of, [j, j + 1]))]
+                sides[side_rows[-1].name] = reading.sides[
+                    slice(*np.searchsorted(reading.side_of, [j, j + 1]))
+                ]
     point = Point(x[part.columns], mine / _cost_factor(reading, part, by_row))
     context = {"side_rows": tuple(side_rows), "integers_fixed": bool(len(reading.integers))}
     spans = {name: part.rows[span] for name, span in form.spans.items()}
     binding = Binding.of(program, found, spans, part.columns, sides)
-    return form.explain(form.answer(point, residual, values, found.certificate, binding=binding, **context))
+    answer = form.answer(point, residual, values, found.certificate, binding=binding, **context)
+    cost = part.block.own.cost
+    return form.explain(answer if lazy.is_own(cost) else replace(answer, cost=value(cost)))
 
 
-def _multiplier(row: Any, by_row: dict[int, float]) -> float:
-    """The multiplier of one of the block's rows that was read as an expression, or that GDP has replaced."""
-    if id(row) in by_row or row.parent_component() is None:
+def _multiplier(block: Any, name: str, position: int, by_row: dict[int, float]) -> float:
+    """The multiplier of a row that was read as an expression: rewritten, replaced, or copied by GDP."""
+    constraint = block.own.constraints[name]
+    key = constraint.index_set().at(position + 1) if constraint.is_indexed() else None
+    if key not in constraint:
+        return 0.0
+    if id(row := constraint[key]) in by_row or not any(map(_is_transformed, _ancestors(row))):
         return by_row.get(id(row), 0.0)
-    for block in _ancestors(row):
-        if getattr(block, "transformation_block", None) is not None:
-            copies = (
-                block.transformation_block.parent_block().private_data("pyomo.gdp").transformed_constraints
-            )
-            return sum(by_row.get(id(copy), 0.0) for copy in copies.get(row, ()))
-    return 0.0
+    return sum(by_row.get(id(copy), 0.0) for copy in get_transformed_constraints(row))
+
+
+def _is_transformed(block: Any) -> bool:
+    return getattr(block, "transformation_block", None) is not None
 
 
 def _ancestors(component: Any) -> list[Any]:

@@ -25,7 +25,9 @@ def load_values(reading: Reading, x: Array, residual: Array) -> None:
     for part in reading.parts:
         for name, values in block_values(part, x, residual).items():
             lazy.set_values(part.block.own.variables[name], values)
-    for var, value in zip(reading.variables, (x[len(x) - len(reading.variables) :] + 0.0).tolist(), strict=True):
+    for var, value in zip(
+        reading.variables, (x[len(x) - len(reading.variables) :] + 0.0).tolist(), strict=True
+    ):
         if not var.fixed:
             var.set_value(value, skip_validation=True)  # which GDP's indicators override
     StaleFlagManager.mark_all_as_stale(delayed=True)

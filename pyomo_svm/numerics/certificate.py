@@ -89,10 +89,10 @@ def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
     curved = dot(program.abs_P, abs_x)
     column_scale += curved + np.abs(program.q) + np.bincount(program.at, abs_u[k:], len(x))
     owners = len(program.least_worth)
-    level = np.zeros(owners)
-    np.maximum.at(level, owner, column_scale * size)
-    level[0] = max(level[0], 1e-3 * level.max()) or 1.0
-    column_scale += 1e-4 * level[owner] / size + _TINY
+    floor = _vanishing(column_scale, size, owner, owners)
+    if program.reach is not size:
+        floor = np.minimum(floor, _vanishing(column_scale, program.reach, owner, owners))
+    column_scale += floor
 
     # A stiff variable matters at a magnitude far below its size.
     alone = np.maximum(abs_x, np.minimum(magnitude, column_scale / (program.curvature + 1e-200)))
@@ -127,3 +127,11 @@ def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
     errors = error.max(initial=0.0), (gradient / column_scale).max(initial=0.0), (gap / worth).max()
     certificate = Certificate(*(float(e) if np.isfinite(e + objective) else np.inf for e in errors))
     return Checked(Point(x, u), certificate, residual, row_scale, column_scale, objective)
+
+
+def _vanishing(column_scale: Array, size: Array, owner: Array, owners: int) -> Array:
+    """The scale for a gradient entry whose own terms all vanish: a small share of its neighbours'."""
+    level = np.zeros(owners)
+    np.maximum.at(level, owner, column_scale * size)
+    level[0] = max(level[0], 1e-3 * level.max()) or 1.0
+    return 1e-4 * level[owner] / size + _TINY

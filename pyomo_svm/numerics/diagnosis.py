@@ -25,34 +25,45 @@ class Ray(Exception):
         self.columns = columns
 
 
-def prove_unsolvable(program: Program, solve: Callable[[Program], Checked | None]) -> None:
-    """Raise `Conflict` or `Ray` if a certified optimum of an auxiliary linear program shows one."""
-    n = len(program.q)
-    flat = replace(program, P=linalg.zeros(n)).rescaled(program.reach, 1.0)[0]
-    below, above = np.isinf(flat.hi) & flat.linear, np.isinf(flat.lo) & flat.linear
+Solve = Callable[[Program], Checked | None]
 
-    if (below & (flat.r > 0)).any() or (above & (flat.r < 0)).any() or flat.r[~flat.linear].any():
-        # Each hard row may be violated at a price. A positive optimum's multipliers are a Farkas proof.
-        lo, hi = np.where(flat.linear, -1.0 * above, -np.inf), np.where(flat.linear, 1.0 * below, np.inf)
-        found = solve(replace(flat, q=np.zeros(n), lo=lo, hi=hi))
-        if found is None:
-            return
-        u = np.abs(found.point.u) * flat.linear
-        if found.objective > 1e-8 * (u * found.row_scale).max(initial=0.0):
+
+def prove_unsolvable(program: Program, solve: Solve, feasible: bool) -> None:
+    """Raise `Conflict` or `Ray` if a certified optimum of an auxiliary linear program shows one."""
+    flat = replace(program, P=linalg.zeros(len(program.q)))
+    if not feasible:
+        # A conflict that is negligible at the scale of the largest feature may be plain at the smallest's.
+        for columns in (program.reach, program.size)[: 1 + (program.reach > 1e3 * program.size).any()]:
+            _seek_conflict(flat.rescaled(columns, 1.0)[0], solve)
+    if program.q.any():
+        _seek_ray(flat.rescaled(program.reach, 1.0)[0], program.curvature > 0, solve)
+
+
+def _seek_conflict(program: Program, solve: Solve) -> None:
+    """Let each hard row be violated at a price. A positive optimum's multipliers are a Farkas proof."""
+    linear = program.linear
+    below, above = np.isinf(program.hi) & linear, np.isinf(program.lo) & linear
+    if not ((below & (program.r > 0)) | (above & (program.r < 0))).any():
+        return
+    lo, hi = np.where(linear, -1.0 * above, -np.inf), np.where(linear, 1.0 * below, np.inf)
+    found = solve(replace(program, q=np.zeros(len(program.q)), lo=lo, hi=hi))
+    if found is not None:
+        u = np.abs(found.point.u) * linear
+        if found.objective > 1e-8 * (u * found.row_scale).max():
             raise Conflict(np.argsort(-u, kind="stable")[: np.count_nonzero(u > 1e-7 * u.max())])
 
-    if program.q.any():
-        # The steepest descent over a box of directions that have no curvature and keep every hard row.
-        limit = np.where(program.curvature > 0, 0.0, 1.0)
-        unit = np.abs(flat.q).max()
-        far = replace(flat, q=flat.q / unit, r=np.zeros(len(flat.r)), lo=flat.lo / unit, hi=flat.hi / unit)
-        straight, curved = np.flatnonzero(limit), np.flatnonzero(limit == 0)
-        for at, r, low, high in (
-            (straight, -1, 0, np.inf),
-            (straight, 1, -np.inf, 0),
-            (curved, 0, -np.inf, np.inf),
-        ):
-            far = far.with_rows_added(at, *(np.full(len(at), float(value)) for value in (r, low, high)))
-        found = solve(far)
-        if found is not None and found.objective < -1e-9:
-            raise Ray(np.flatnonzero(np.abs(found.point.x) > 1e-7))
+
+def _seek_ray(program: Program, curved: Array, solve: Solve) -> None:
+    """Find the steepest descent over a box of directions that have no curvature and keep every hard row."""
+    unit = np.abs(program.q).max()
+    far = replace(program, q=program.q / unit, r=0 * program.r, lo=program.lo / unit, hi=program.hi / unit)
+    for columns, *row in (
+        (~curved, -1.0, 0.0, np.inf),
+        (~curved, 1.0, -np.inf, 0.0),
+        (curved, 0.0, -np.inf, np.inf),
+    ):
+        at = np.flatnonzero(columns)
+        far = far.with_rows_added(at, *(np.full(len(at), value) for value in row))
+    found = solve(far)
+    if found is not None and found.objective < -1e-9:
+        raise Ray(np.flatnonzero(np.abs(found.point.x) > 1e-7))

@@ -36,7 +36,7 @@ def optimise(
         ) from None
 
 
-def diagnose(program: Program, clock: Clock) -> None:
+def diagnose(program: Program, clock: Clock, feasible: bool = False) -> None:
     """Raise `diagnosis.Conflict` or `diagnosis.Ray` if the program provably has no optimum."""
 
     def solve(test: Program) -> Checked | None:
@@ -46,7 +46,7 @@ def diagnose(program: Program, clock: Clock) -> None:
             return None
 
     with np.errstate(all="ignore"):
-        diagnosis.prove_unsolvable(program, solve)
+        diagnosis.prove_unsolvable(program, solve, feasible)
 
 
 class _Run:
@@ -84,10 +84,10 @@ class _Run:
             raise Unsolved(found.certificate)
         return found
 
-    def _diagnose(self) -> None:
+    def _diagnose(self, feasible: bool = False) -> None:
         if not self.diagnosed:
             self.diagnosed = True
-            diagnose(self.program, self.clock)
+            diagnose(self.program, self.clock, feasible)
 
     def _directly(self, program: Program) -> Point:
         """Give the method the program in one scaling after another, until a candidate finishes exactly."""
@@ -108,10 +108,17 @@ class _Run:
             if best is not None and best.error < EXACT:
                 break
             # An answer is worth scaling by only while such scalings make headway.
-            if near and earlier and near.error > 0.1 * earlier.error and abs(near.objective) > 0.1 * abs(earlier.objective):
+            if (
+                near
+                and earlier
+                and near.error > 0.1 * earlier.error
+                and abs(near.objective) > 0.1 * abs(earlier.objective)
+            ):
                 near = None
             if best is None or best.error > TOLERANCE:
-                self._diagnose()
+                self._diagnose(
+                    program is self.program and best is not None and best.certificate.feasibility < 1e-13
+                )
         if best is None or best.error > TOLERANCE:
             raise Unsolved(best.certificate if best else self.method.status or "it returned no point")
         return best.point

@@ -5,7 +5,7 @@ from scipy.linalg import qr
 
 from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg, scaling
-from pyomo_svm.numerics.certificate import EXACT, Checked, check
+from pyomo_svm.numerics.certificate import EXACT, ROUNDING, Checked, check
 from pyomo_svm.numerics.linalg import Matrix, dot, tdot
 from pyomo_svm.numerics.method import Clock
 from pyomo_svm.numerics.newton import Newton
@@ -23,10 +23,16 @@ def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -
     """Return the best of `start` and the points that a few active-set steps from it reach."""
     if not np.isfinite(start.error):
         return start
+    if (
+        start.objective == 0
+        and not program.q.any()
+        and (idle := check(program, Point(start.point.x, 0 * start.point.u))).error < EXACT
+    ):
+        return idle  # multipliers that all tend to zero have no scale to be judged on
     state = _guess(program, start)
     columns, unit = scaling.choose(program, start)
     best, point, fewest = start, start.point, np.inf
-    for _ in range(8):
+    for _ in range(10):
         clock.check()
         try:
             target = _solve_for(program, state, point, columns, unit)
@@ -40,17 +46,23 @@ def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -
         changes, point = _revise(program, state, point, target, found)
         if (not changes and best is not found) or changes > 2 * fewest + 8:
             break
-        fewest = min(fewest, changes)
+        if not _is_wild(found):
+            fewest = min(fewest, changes)
     return _snapped(program, best)
 
 
+def _is_wild(found: Checked) -> bool:
+    return max(found.certificate.gap, found.certificate.feasibility) > 0.2
+
+
 def _snapped(program: Program, found: Checked) -> Checked:
-    """Put the variables that are at a kink to within rounding exactly on it."""
+    """Put the variables that are within rounding of zero, or of a kink, exactly there."""
     k, x = program.general, found.point.x.copy()
-    near = np.flatnonzero((found.residual[k:] == 0) & (x[program.at] != program.r[k:]) & (program.lo < program.hi)[k:])
-    if not len(near):
-        return found
+    x[np.abs(x) * (1 / program.size + program.curvature / found.column_scale) < ROUNDING] = 0.0
+    near = np.flatnonzero((found.residual[k:] == 0) & (program.lo < program.hi)[k:])
     x[program.at[near]] = program.r[k:][near]
+    if (x == found.point.x).all():
+        return found
     snapped = check(program, Point(x, found.point.u))
     return snapped if snapped.error <= max(found.error, 1e-2 * EXACT) else found
 
@@ -111,8 +123,10 @@ def _solve_for(program: Program, state: Array, start: Point, columns: Array, uni
         weight = np.divide(1.0, length, out=np.zeros(len(length)), where=length > 0)
         if len(rows) > len(free):
             # The multipliers are not unique: change least those that have the least room.
-            room = np.minimum(u - program.lo, program.hi - u)[rows] * length[: len(rows)] / unit
-            weight[: len(rows)] *= np.clip(room, 1e-3, 1.0)
+            room = np.minimum(u - program.lo, program.hi - u)
+            for cone in program.cones:
+                room[cone] = u[cone[0]] - np.linalg.norm(u[cone[1:]])
+            weight[: len(rows)] *= np.fmax(np.fmin(room[rows] * length[: len(rows)] / unit, 1.0), 1e-3)
         P = linalg.scaled(linalg.submatrix(P, free, free), scale / unit, scale)
         g = -program.gradient(Point(x, u))[free] * scale / unit
         dx, du = _solve_equalities(P, linalg.scaled(A, weight, None), g, h * weight)
@@ -165,12 +179,14 @@ def _revise(program: Program, state: Array, start: Point, target: Point, found: 
     when[above] = ((hi - start.u) / (u - start.u))[above]
     when = np.where(np.isnan(when), 0.0, np.maximum(when, 0.0))
     wrong = np.isfinite(when)
+    if turned := sum(_revise_cone(cone, state, u[cone], -rho[cone]) for cone in program.cones):
+        return turned, start
     if not wrong.any():
         unmet = free & (np.abs(rho) > 1e-10 * found.row_scale) & np.isfinite(np.where(rho > 0, hi, lo))
         state[unmet] = np.sign(rho[unmet])
         return int(unmet.sum()), found.point
     point = found.point
-    if found.error > 0.05:
+    if _is_wild(found):
         # A wild step says little beyond the first rows that it runs into.
         first = when.min()
         wrong = when <= max(2 * first, 1e-14)
@@ -179,3 +195,14 @@ def _revise(program: Program, state: Array, start: Point, target: Point, found: 
         )
     state[wrong & crossed], state[wrong & below], state[wrong & above] = KINK, LOW, HIGH
     return int(wrong.sum()), point
+
+
+def _revise_cone(cone: Array, state: Array, u: Array, values: Array) -> bool:
+    """Correct one cone's state in place, and return whether it changed."""
+    old = new = state[cone[0]]
+    if old == _SIDE:
+        new = LOW if u[0] < 0 else KINK if values[0] <= 0 else _SIDE
+    elif old == LOW and values[0] < np.linalg.norm(values[1:]):
+        new = _SIDE
+    state[cone] = new
+    return bool(new != old)

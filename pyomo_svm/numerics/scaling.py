@@ -20,22 +20,25 @@ def sized(program: Program, whole: Array) -> Program:
     if not unknown.any():
         return program
     k = program.general
-    bounds = np.abs(program.bounds())
-    reach = np.where(unknown, np.where(np.isfinite(bounds), bounds, 0.0).max(axis=0), program.reach)
     rows = np.flatnonzero(program.row_owner[:k] == 0)
     A = abs(sp.csr_array(program.A[rows]))
     A.eliminate_zeros()
-    size = np.where(unknown, 0.0, program.size)
+    least, most = np.where(unknown, np.inf, program.size), np.where(unknown, 0.0, program.size)
     for _ in range(3):
-        # The least value at which a variable would weigh as much as the rest of one of its rows.
-        known = np.abs(program.r[rows]) + A @ size
+        # The values at which a variable would weigh as much as the known part of one of its rows.
+        known = np.abs(program.r[rows]) + A @ np.where(most > 0, least, 0.0)
         entries = sp.coo_array(A[known > 0])
-        least = np.full(len(size), np.inf)
-        np.minimum.at(least, entries.col, known[known > 0][entries.row] / entries.data)
-        size = np.where((size == 0) & (least < np.inf), least, size)
-    size = np.where(size > 0, size, 1.0)
-    size = np.where(unknown & (reach > 0), np.minimum(size, reach), size)
-    return replace(program, size=size, reach=np.where(unknown, size, reach))
+        new = most[entries.col] == 0
+        values = (known[known > 0][entries.row] / entries.data)[new]
+        np.minimum.at(least, entries.col[new], values)
+        np.maximum.at(most, entries.col[new], values)
+    # Those are hints. The user's own unit of 1 always lies between the two estimates, unless bounds forbid it.
+    box = np.abs(program.bounds()).max(axis=0)
+    reach = np.minimum(np.maximum(most, 1.0), np.where(box > 0, box, 1.0))
+    size = np.minimum(np.clip(least, 1e-9 * reach, 1.0), reach)
+    return replace(
+        program, size=np.where(unknown, size, program.size), reach=np.where(unknown, reach, program.reach)
+    )
 
 
 def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[Array, float]:
@@ -46,7 +49,9 @@ def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[
     that variable can meet all rows, and near the penalties if nothing can.
     """
     if near is None:
-        columns, unit = program.reach, _guess_unit(program, level)
+        spread = (program.reach / program.size).max(initial=1.0)
+        columns = program.reach if level > 0.8 else np.minimum(program.reach, program.size * spread**level)
+        unit = _guess_unit(program, columns, level)
     else:
         x, u = np.minimum(np.abs(near.point.x), 100 * program.ceiling), near.point.u
         growth = np.ones(len(program.least_worth))
@@ -60,13 +65,13 @@ def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[
             # The multipliers mean nothing yet, but the objective bounds the optimum.
             unit = abs(near.objective) / np.sqrt(1 + program.general)
         if not 1e-200 < unit < 1e200:
-            unit = _guess_unit(program, level)
+            unit = _guess_unit(program, columns, level)
     # A stiff or dear variable is small at the optimum, whatever its rows would allow.
     return columns / np.sqrt(1 + program.curvature * columns**2 / (30 * unit)), unit
 
 
-def _guess_unit(program: Program, level: float) -> float:
-    k, reach = program.general, program.reach
+def _guess_unit(program: Program, reach: Array, level: float) -> float:
+    k = program.general
     smooth = (program.curvature * reach + np.abs(program.q)) * reach
     width = program.hi - program.lo
     width[width == np.inf] = 0.0
@@ -76,6 +81,7 @@ def _guess_unit(program: Program, level: float) -> float:
     if len(penalised):
         typical = penalised[:: 1 + len(penalised) // 16]
         most = float((width[typical] * np.sqrt((program.A[typical] ** 2) @ reach**2)).mean()) or 1.0
+        most = max(most, 0.1 * (np.abs(program.q) * reach).max())
     else:
         most = float(smooth.max()) if len(smooth) else 1.0
     return float(smooth.min(initial=most) ** (1 - level) * most**level)

@@ -47,6 +47,9 @@ class Export:
     variables: list[Any]
     rows: list[Any]
     nonlinear: list[Any]
+    cones: bool
+    #: Whether the model is the convex program alone.
+    convex: bool
 
 
 def export(problem: Explicit, write_cone: ConeWriter, extras: Extras | None = None) -> Export:
@@ -105,7 +108,7 @@ def export(problem: Explicit, write_cone: ConeWriter, extras: Extras | None = No
                 objective = objective + reading.sense / extras.unit * carry(reading.nonlinear_objective.expr)
         model.objective = Objective(expr=objective)
     model.dual = Suffix(direction=Suffix.IMPORT)
-    return Export(model, v, rows, nonlinear)
+    return Export(model, v, rows, nonlinear, bool(problem.cones), extras is None)
 
 
 def _carrier(extras: Extras, v: list[Any]) -> Callable[[Any], Any]:

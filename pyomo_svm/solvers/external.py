@@ -60,7 +60,7 @@ class External(Method):
         exported = export(problem, lambda head, tail: self.write_cone(head, tail, attempt), extras)
         if extras is not None and len(extras.whole):
             del exported.model.dual
-        if not self.run(exported, attempt, clock, quadratic=extras is None and not program.cones):
+        if not self.run(exported, attempt, clock):
             return None
         v, suffix = lazy.get_values(exported.variables), exported.model.component("dual")
         if suffix is None or (not len(suffix) and len(exported.model.rows)):
@@ -73,7 +73,7 @@ class External(Method):
         """The form in which conic solvers recognise a cone."""
         return squares(tail) <= head**2
 
-    def run(self, exported: Export, attempt: int, clock: Clock, quadratic: bool) -> bool:
+    def run(self, exported: Export, attempt: int, clock: Clock) -> bool:
         """Solve the exported model in place. Return whether there is an answer in it."""
         model, options, left = exported.model, dict(self.options), clock.check()
         if self.name == "scip_direct":
@@ -87,7 +87,8 @@ class External(Method):
         with _quiet(not self.tee):
             solver = SolverFactory(self.name)
             if not solver.available(exception_flag=False):
-                raise MissingSolverError(f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
+                raise MissingSolverError(
+                    f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
                 )
             try:
                 results = solver.solve(model, tee=self.tee, load_solutions=False, options=options, **keywords)

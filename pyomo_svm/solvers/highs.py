@@ -35,11 +35,14 @@ class Highs(Method):
         if problem.P.nnz and not problem.cones and attempt % 3 < 2:
             yield from self._interior(highs, problem, clock)
             return
-        offer = 1e-3
+        offer, last = 1e-3, None
         for v, duals, error in self._with_cuts(highs, problem, clock):
+            last = v, duals[: len(problem.rows)]
             if error < offer:
-                offer = error / 30
-                yield problem.point(v, duals[: len(problem.rows)])
+                yield problem.point(*last)
+                offer, last = error / 30, None
+        if last is not None:
+            yield problem.point(*last)
 
     def integer_solution(
         self, program: Program, whole: Array, attempt: int, clock: Clock
@@ -54,9 +57,7 @@ class Highs(Method):
         kinds = np.full(len(whole), highspy.HighsVarType.kInteger.value, np.uint8)
         for v, _, error in self._with_cuts(highs, problem, clock, (whole.astype(np.int32), kinds)):
             if error < 1e-6:
-                return v[: len(program.q)], self.bound + float(
-                    problem.offset @ program.r[problem.rows]
-                )
+                return v[: len(program.q)], self.bound + float(problem.offset @ program.r[problem.rows])
         return None
 
     def _load(self, problem: Explicit, **options: Any) -> highspy.Highs:
@@ -116,7 +117,7 @@ class Highs(Method):
     ) -> Iterator[tuple[Array, Array, float]]:
         """Solve ever tighter linear relaxations. Yield each one's values, duals and relative error."""
         squares = _Squares(highs, problem)
-        error = np.inf
+        error, before = np.inf, np.zeros(0)
         for _ in range(_ROUNDS):
             # Rounds on the relaxation are cheap, and most of their cuts serve the integer problem too.
             if integers is not None and (error < 1e-4 or not len(squares.tails)):
@@ -127,7 +128,9 @@ class Highs(Method):
                 continue
             if found is None or highs.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
                 return
-            error = squares.cut(found[0])
+            # Cuts that the simplex method's tolerance lets through leave the point where it was.
+            error = 0.0 if np.array_equal(found[0], before) else squares.cut(found[0])
+            before = found[0]
             if integers is None:
                 yield *found, error
                 if error < 1e-11:
@@ -158,7 +161,7 @@ class _Squares:
         self.heads = np.array([cone[0] for cone in cones], int)
         self.in_cost = self.group == len(problem.cones)
         self.shares = highs.getNumCol() + np.arange(len(self.tails))
-        self.floor = 1e-3 * problem.program.size.min(initial=1.0)
+        self.floor = max(1e-4, 1e-3 * problem.program.size.min(initial=1.0))
         _add_columns(highs, 1.0 * self.in_cost, np.zeros(len(self.tails)), np.full(len(self.tails), np.inf))
         for j, cone in enumerate(problem.cones):
             columns = np.append(cone[0], self.shares[self.group == j])
@@ -197,7 +200,7 @@ class _Squares:
         short = (2 * g * v - g * g * head[self.group] - s) / np.where(
             self.in_cost, norm[-1] ** 2 + 1e-9, norm[self.group] + self.floor
         )
-        which = np.flatnonzero(short > max(1e-13, 1e-3 * short.max()))
+        which = np.flatnonzero(short > max(1e-10, 1e-3 * short.max()))
         self._tangents(which, g[which])
         errors = (norm - head) / (norm + self.floor)
         if self.in_cost.any():

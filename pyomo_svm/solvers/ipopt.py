@@ -53,14 +53,26 @@ class Ipopt(External):
             return sqrt(squares(tail) + 1e-14) - head <= 1e-7
         return squares(tail) / (head + 1e-9) - head <= 0
 
-    def run(self, exported: Export, attempt: int, clock: Clock, quadratic: bool) -> bool:
-        options: dict[str, Any] = {"tol": 1e-9, "bound_relax_factor": 0, "max_iter": 1000, "sb": "yes"}
-        options["mu_strategy"] = "monotone" if attempt in (2, 3) else "adaptive"
-        if quadratic:
-            options |= dict.fromkeys(("hessian_constant", "jac_c_constant", "jac_d_constant"), "yes")
-            options |= {"max_iter": 300, "mehrotra_algorithm": "no" if attempt else "yes"}
+    def run(self, exported: Export, attempt: int, clock: Clock) -> bool:
+        options: dict[str, Any] = {"tol": 1e-9, "bound_relax_factor": 0, "max_iter": 300, "sb": "yes"}
+        options["mu_strategy"] = "monotone" if attempt % 4 > 1 else "adaptive"
+        if attempt < 2 or exported.convex:
+            # The problem is scaled already, and MUMPS's delayed pivots can make one step take seconds.
+            options |= {
+                "mumps_pivtol": 1e-10,
+                "mumps_scaling": 0,
+                "mumps_permuting_scaling": 0,
+                "mumps_pivot_order": 0,
+            }
+        if exported.convex:
+            options |= {"diverging_iterates_tol": 1e11, "max_iter": 150, "mumps_pivtolmax": 1e-8}
+            options |= {"nlp_scaling_method": "none", "tol": 1e-10, "mu_min": 1e-13, "acceptable_iter": 4}
         elif attempt > 1:
-            options["bound_relax_factor"] = 1e-10
+            options |= {"bound_relax_factor": 1e-10, "max_iter": 3000}
+        if exported.convex and not exported.cones:
+            options |= dict.fromkeys(("hessian_constant", "jac_c_constant", "jac_d_constant"), "yes")
+            options["mehrotra_algorithm"] = "no" if attempt else "yes"
+        options |= self.options
         with TemporaryDirectory() as folder:
             stem = Path(folder, "model")
             try:
@@ -74,10 +86,7 @@ class Ipopt(External):
             if not written.variables:
                 return True
             Path(folder, "ipopt.opt").write_text(
-                "".join(
-                    f"{name} {setting}\n"
-                    for name, setting in (dict(self.options) | options | dict(self.options)).items()
-                )
+                "".join(f"{name} {setting}\n" for name, setting in options.items())
             )
             log = self._launch(folder, written.external_function_libraries, clock)
             if not stem.with_suffix(".sol").exists():
