@@ -7,7 +7,7 @@ import pyomo.environ as pyo
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.datasets import load_wine, make_circles
+from sklearn.datasets import load_iris, load_wine, make_circles
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.svm import SVC
@@ -124,7 +124,14 @@ def test_each_class_is_trained_against_the_rest(estimator):
     for k, label in enumerate("abc"):
         alone = clone(estimator).fit(X, y == label)
         assert_close(model.margin_multipliers_[k], alone.margin_multipliers_)
-        assert_close(model.decision_function(X)[:, k], alone.decision_function(X))
+        factors = model.decision_function(X)[:, k] / alone.decision_function(X)
+        assert_close(factors, np.full(len(y), abs(factors[0])))
+
+
+@pytest.mark.parametrize("estimator", ALL[2:])
+def test_a_class_between_two_others_does_not_outvote_them(estimator):
+    X, y = load_iris(return_X_y=True)
+    assert clone(estimator).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
 
 
 @pytest.mark.parametrize("estimator", ALL[2:])

@@ -49,7 +49,7 @@ class SurfaceClassifier(ClassifierMixin, BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array]:
         """Check the input. A DataFrame stays one, so that solutions and messages carry its labels."""
         # If this fit fails, the last one must not answer under the new data's column names.
-        vars(self).pop("classifier_", None)
+        self.__dict__.pop("classifier_", None)
         if not isinstance(self.standardize, bool | np.bool_):
             raise DataError(f"standardize must be True or False, not {self.standardize!r}.")
         frame = hasattr(X, "iloc")

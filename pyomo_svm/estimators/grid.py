@@ -42,7 +42,8 @@ def walk(samples: Samples, pairs: Sequence[Pair]) -> list[Classifier]:
     The points share the lifted data and G. They are visited with λ and μ rising, because a path ends where
     W = 0 or ξ = 0: an optimum stays one when the price of something that it does not use goes up.
     """
-    surface, fits = Surface(samples), {}
+    surface = Surface(samples)
+    fits: dict[Pair, QuadraticSolution] = {}
     for pair in sorted(set(pairs)):
         known = (fit for fit in fits.values() if _stays_optimal(fit, *pair))
         if (fit := next(known, None)) is None:

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyomo_svm.data import Array, by_class
+from pyomo_svm.classifier import Classifier
+from pyomo_svm.data import Array, Samples, by_class
 from pyomo_svm.errors import DataError
 from pyomo_svm.estimators.base import SurfaceClassifier, is_auto, one_or_all
 from pyomo_svm.estimators.training import Training
@@ -27,7 +28,10 @@ class _HyperplaneClassifier(SurfaceClassifier):
                 )
         forms = [self._model(Classes.of(samples)).form() for samples in training.problems]
         solutions = [form.solution(form.optimise()) for form in forms]
-        self._keep(training, solutions, [solution.classifier for solution in solutions])
+        parts = [solution.classifier for solution in solutions]
+        self._keep(
+            training, solutions, parts if len(parts) == 1 else [*map(_weighed, parts, training.problems)]
+        )
         setattr(self, f"{self._tuned}_", one_or_all([s.parameters.get(self._tuned) for s in solutions]))
         return self
 
@@ -43,6 +47,25 @@ class _HyperplaneClassifier(SurfaceClassifier):
 
     def _model(self, classes: Classes) -> LinearModel:
         raise NotImplementedError
+
+
+def _weighed(part: Classifier, samples: Samples) -> Classifier:
+    """One class's score in its standard deviations, times Fisher's measure of how well it separates.
+
+    The models fix the scale of w with no regard to the other classes. Left so, the hyperplane of a class that
+    lies between others, which separates worst, would outvote the good ones.
+    """
+    scores = part.decision_function(samples.X)
+    shares = np.array([samples.weight * (samples.y == sign) for sign in (1, -1)])
+    shares /= shares.sum(axis=1, keepdims=True)
+    means = shares @ scores
+    gap = means[0] - means[1]
+    # The floor keeps the factor finite where each class's scores are all equal.
+    variance = (shares * (scores - means[:, None]) ** 2).sum() + (gap / 10) ** 2
+    (f,), factor = part.surfaces, gap**2 / variance**1.5
+    return Classifier.centred(
+        None, factor * f.gradient, factor * f.level, f.origin, part.classes, part.feature_names
+    )
 
 
 class LPSVMClassifier(_HyperplaneClassifier):

@@ -78,7 +78,7 @@ def reproduce(
 
 
 def _draw(data: dict[str, runs.Data], out: Path, repeats: int) -> str:
-    real = {name: data[name] for name in ("iris", "car") if name in data}
+    real = {name: each for name, each in data.items() if name in ("iris", "car")}
     drawn = (
         figures.flexibility(),
         figures.curvature(),

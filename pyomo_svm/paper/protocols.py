@@ -36,7 +36,7 @@ def repeat(X: Array, y: Array, rate: int, seed: int) -> list[dict[str, Any]]:
     ]
     Z, records = StandardScaler().fit_transform(X[train]), []
     for model in MODELS:
-        best = accuracy[model].argmax()
+        best = int(accuracy[model].argmax())
         # Rounding keeps the order of the sum from breaking a tie.
         honest = np.mean([fold[model] for fold in folds], axis=0).round(12).argmax()
         start = process_time()
