@@ -17,7 +17,7 @@ LINEAR = ["LPSVM", "RobustLPSVM", "SOCPSVM", "RSOCPSVM"]
 QUADRATIC = ["SSVM", "L1SQSSVM"]
 
 
-def two_features(kind, big=5.0):
+def two_features(kind, big=5.0, X=X):
     """At most two of the four linear coefficients are not zero."""
     m = model(kind, X, y)
     m.use = pyo.Var(range(4), domain=pyo.Binary)
@@ -58,6 +58,31 @@ def test_feature_selection_matches_enumeration(kind, solver, capfd):
 def test_a_huge_big_m_lets_nothing_through(kind, big):
     m = two_features(kind, big)
     assert svm.solve(m).objective == near(best_two(kind)[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "apart", "units", "mu"),
+    [
+        ("SSVM", 3, [10, 1e3, 10, 0.1], 2**16),
+        ("L1SQSSVM", 0, 100, 2**19),
+        ("L1SQSSVM", 0, [1e3, 10, 0.1, 100], 2**11),
+        ("L1SQSSVM", 0, [0.01, 1e3, 1, 10], 2**13),
+        ("SOCPSVM", 0, [0.01, 10, 1e-3, 0.1], None),
+    ],
+)
+def test_the_choice_survives_hard_scales(kind, apart, units, mu):
+    """The optimum is far below the penalties, or the columns far apart. The enumeration is certified."""
+    m = two_features(kind, 1e4, (X + apart * y[:, None]) * units)
+    if mu:
+        m.clf.mu = mu
+    found, costs = svm.solve(m, time_limit=60).objective, []
+    m.above.deactivate(), m.below.deactivate(), m.budget.deactivate()
+    for unused in combinations(range(4), 2):
+        slope(m.clf).unfix()
+        for j in unused:
+            slope(m.clf)[j].fix(0)
+        costs.append(svm.solve(m).objective)
+    assert found == pytest.approx(min(costs), rel=1e-6)
 
 
 def test_the_duals_are_those_of_the_model_with_its_integers_fixed():

@@ -4,6 +4,7 @@ A solver's answer to either is reduced to a convex program, which is then certif
 with its integers fixed, or with its nonlinear parts replaced by their tangents.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -38,30 +39,43 @@ _NO_INTEGERS = np.zeros(0, int)
 def with_integers(reading: Reading, method: Method, clock: Clock) -> Checked:
     """Let the solver choose the integers, then certify the continuous problem that they leave.
 
-    That second solve gives the multipliers.
+    That second solve gives the multipliers. Nothing certifies the choice of integers, and a solver's
+    tolerances are absolute, so the choice is made again if the optimum turns out far below its unit.
     """
-    verdicts = 0
+    program, verdicts = reading.program, 0
+    # A block's cost may lie anywhere between its smooth part's scale and its penalties'. The relaxation says.
+    near = _continuous(program, method, clock) if reading.parts else None
     for attempt in range(_VERDICTS):
-        if (found := _branch(reading, method, attempt, clock)) is not None:
+        units = _units(reading, program, attempt, None if attempt else near)
+        found = _branch(reading, method, attempt, clock, units)
+        if found is not None and (finer := _units(reading, program, attempt, found))[1] < 0.01 * units[1]:
+            found = _branch(reading, method, attempt, clock, finer, found)
+        if found is not None:
             return found
         if not attempt:
-            diagnose(reading.program, clock)
+            diagnose(program, clock)
         verdicts += method.infeasible
     raise _failure(method, verdicts, "with whole numbers for its integer Vars")
 
 
-def _branch(reading: Reading, method: Method, attempt: int, clock: Clock) -> Checked | None:
+def _branch(
+    reading: Reading,
+    method: Method,
+    attempt: int,
+    clock: Clock,
+    units: tuple[Array, float],
+    best: Checked | None = None,
+) -> Checked | None:
     """The optimum with exactly whole integers, or None if the solver finds none.
 
     To a solver, 1e-9 is a whole number, and a big-M row turns it into a real gain. Where rounding loses that
     gain, the solver is asked again for each side of the integer that let most through.
     """
-    whole, nodes, best = reading.integers, [reading.program], None
+    whole, nodes, (columns, unit) = reading.integers, [reading.program], units
     for _ in range(_MOST_BRANCHES):
         if not nodes:
             return best
         node = nodes.pop()
-        columns, unit = _units(reading, node, attempt)
         scaled = _keeping_big_m(node.rescaled(columns, unit)[0], whole)
         answer = _integer_answer(reading, scaled, method, attempt, clock, columns, unit)
         if answer is None:
@@ -69,9 +83,10 @@ def _branch(reading: Reading, method: Method, attempt: int, clock: Clock) -> Che
                 continue
             return None
         x, claim = np.clip(answer[0] * columns, *node.bounds()), answer[1] * unit
-        found = _with_integers_fixed(reading, x, method, clock)
-        if found is not None and (best is None or found.objective < best.objective):
-            best = found
+        with suppress(Conflict):
+            found = _continuous(reading.with_integers_at(x), method, clock)
+            if best is None or found.objective < best.objective:
+                best = found
         if best is not None and _meets(best.objective, claim, unit):
             continue
         method.status = (
@@ -114,14 +129,9 @@ def _integer_answer(
     return outcome and (outcome.x, outcome.objective)
 
 
-def _with_integers_fixed(reading: Reading, x: Array, method: Method, clock: Clock) -> Checked | None:
-    """The certified optimum of the continuous variables, if any. Only HiGHS has duals of its own for it."""
-    try:
-        return optimise(
-            reading.with_integers_at(x), method if isinstance(method, Highs) else InteriorPoint(), clock
-        )
-    except Conflict:
-        return None
+def _continuous(program: Program, method: Method, clock: Clock) -> Checked:
+    """Solve a program without integers. Of the solvers that take integers, only HiGHS gives duals."""
+    return optimise(program, method if isinstance(method, Highs) else InteriorPoint(), clock)
 
 
 def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tuple[Reading, Checked, bool]:
@@ -158,7 +168,9 @@ def _polished(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading
     local = _outcome(reading, program, Ipopt(), 2, clock, outcome.x, _NO_INTEGERS)
     if local is None:
         return None
-    tangent, found = _tangent(reading, local, clock)
+    # Ipopt blurs the exact zeros of whatever the integers switch off, and all terms of a row may be those.
+    blurred = np.maximum(np.abs(outcome.x), np.abs(local.x)) < 1e-7 * program.size
+    tangent, found = _tangent(reading, local._replace(x=np.where(blurred, 0.0, local.x)), clock)
     good = found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, 1.0)
     return (tangent, found) if good else None
 
@@ -229,9 +241,16 @@ def _with_bound_multipliers(program: Program, point: Point) -> Checked:
     return check(program, program.balanced(Point(point.x, u), nearest), kink=EXACT)
 
 
-def _units(reading: Reading, program: Program, attempt: int) -> tuple[Array, float]:
+def _units(
+    reading: Reading, program: Program, attempt: int, near: Checked | None = None
+) -> tuple[Array, float]:
     """A scaling that keeps integers whole, and leaves alone an objective that the program does not hold."""
-    columns, unit = scaling.choose(program, None, 1.0 if attempt % 2 else 0.5)
+    if near is not None:
+        # A big-M would pass for the size of its row's terms.
+        general = linalg.row_norms(linalg.submatrix(program.A, None, reading.integers)) > 0
+        plain = ~np.append(general, np.isin(program.at, reading.integers))
+        near = near._replace(row_scale=near.row_scale * plain)
+    columns, unit = scaling.choose(program, near, 1.0 if attempt % 2 else 0.5)
     columns[reading.integers] = 1.0
     return columns, unit if reading.nonlinear_objective is None else 1.0
 
