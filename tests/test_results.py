@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 import pytest
-from support import BLOCKS, model_of, overlapping, separable, solved, train
+from support import BLOCKS, assert_close, model_of, overlapping, separable, solved, train
 
 import pyomo_svm as svm
 
@@ -183,3 +183,21 @@ def test_nothing_in_a_solution_can_be_changed():
         table = fit.term_table()
         table.loc[0, "w"] = 99.0
         assert fit.w[0] != 99 and fit.parameters == {"eta": both(0.5)}
+
+
+def test_the_manuals_table_of_signs():
+    def duals_of(name, **parameters):
+        model = model_of(name, *separable(), **parameters)
+        return solved(model), lambda rows: np.array(
+            [model.dual[row] for row in model.clf.component(rows).values()]
+        )
+
+    fit, dual = duals_of("RQSSVM", zeros=[(0, 0)], lam=1, mu=2)
+    assert_close(fit.beta, np.append(-dual("zero"), dual("abs_upper") - dual("abs_lower")))
+    fit, dual = duals_of("RSOCPSVM", eta=0.5)
+    assert_close(np.append(fit.alpha, fit.beta), np.append(-dual("upper"), dual("lower")))
+    assert_close(fit.cone_multipliers, -2 * fit.tau * dual("cone"))
+    fit, dual = duals_of("SOCPSVMDual", eta=0.2)  # κ = ½
+    assert_close(fit.cone_multipliers, -dual("ellipsoid"))
+    fit, dual = duals_of("LPSVMDual")
+    assert_close(fit.w, dual("difference"))
