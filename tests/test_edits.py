@@ -210,6 +210,20 @@ def test_params_by_label_and_the_users_own_params_can_change():
         svm.solve(model)
 
 
+@pytest.mark.parametrize(("name", "key"), [("L1SQSSVM", "mu"), ("LPSVM", "nu"), ("SOCPSVM", "eta")])
+def test_a_block_follows_a_mutable_param_that_it_was_given(name, key):
+    (X, y), model = separable(), pyo.ConcreteModel()
+    model.level = pyo.Param(initialize=0.3, mutable=True)
+    model.clf = getattr(svm, name)(X=X, y=y, **BLOCKS[name] | {key: model.level})
+    model.obj = pyo.Objective(expr=model.clf.cost)
+    solved(model)
+    twin = model.clone()
+    model.level = 0.6
+    for each, level in (model, 0.6), (twin, 0.3):
+        expected = cvxpy_cost(name, X, y, **BLOCKS[name] | {key: level})
+        assert (solved(each).cost, pyo.value(each.obj)) == pytest.approx((expected, expected), rel=1e-7)
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_undoing_edits_restores_the_optimum(solver):
     model = model_of("L1SQSSVM", X, Y, **SOFT)

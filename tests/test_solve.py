@@ -13,6 +13,7 @@ from support import (
     IPOPT,
     SOLVERS,
     assert_close,
+    cvxpy_cost,
     model_of,
     overlapping,
     separable,
@@ -190,6 +191,22 @@ def test_a_stock_ipopt_solves_raw_data_under_a_users_row(name):
     expected = solved(model.clone())
     stock(model, "ipopt")
     assert_close(model.clf.solution().alpha, expected.alpha, 1e-6)
+
+
+@pytest.mark.ipopt
+@pytest.mark.parametrize(("name", "lam", "mu"), [("diabetes", 1.0, 128.0), ("german", 65536.0, 8.0)])
+def test_a_stock_ipopt_meets_reference_costs_although_it_relaxes_the_rows(name, lam, mu):
+    X, y = uci(name, 10)
+    model = model_of("L1SQSSVM", X, y, lam=lam, mu=mu)
+    stock(model, "ipopt")
+    assert model.clf.solution().cost == pytest.approx(cvxpy_cost("L1SQSSVM", X, y, lam=lam, mu=mu), rel=1e-6)
+
+
+def test_a_stock_highs_is_accepted_despite_its_regularisation():
+    model = model_of("L1SQSSVM", *uci("iris", 10), lam=1024.0, mu=1024.0)
+    expected = solved(model.clone())
+    stock(model, "highs")
+    assert_close(model.clf.solution().alpha, expected.alpha)
 
 
 @pytest.mark.ipopt
