@@ -74,8 +74,8 @@ def test_every_kind_of_table_gives_the_same_classifier(kind, name):
 def test_labels_may_be_any_two_values(labels):
     expected, fit = train("SSVM", X, Y, mu=100), train("SSVM", X, labels, mu=100)
     assert_close(fit.u, expected.u)
-    given = labels if isinstance(labels, list) else np.asarray(labels).ravel()
-    assert all(a == b for a, b in zip(fit.classifier.predict(X), given, strict=True))
+    given = np.asarray(labels, object if isinstance(labels, list) else None).ravel()
+    assert (fit.classifier.predict(X).astype(given.dtype) == given).all()
 
 
 def test_a_frames_names_index_the_components_and_match_at_prediction():
