@@ -6,15 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from pyomo.core import Constraint, Expression, NonNegativeReals, Param, Reals, Set, Var, value
 from pyomo.core.base.block import BlockData
 from pyomo.core.base.indexed_component import IndexedComponent
-from pyomo.core.expr import LinearExpression, MonomialTermExpression, NumericValue
+from pyomo.core.expr import LinearExpression, MonomialTermExpression, NumericValue, ProductExpression
 
 from pyomo_svm.blocks import lazy
 from pyomo_svm.data import Array
 from pyomo_svm.errors import DataError
 from pyomo_svm.formulations.form import Form
+from pyomo_svm.numerics.linalg import Matrix
 
 
 @dataclass(eq=False)
@@ -26,9 +28,11 @@ class Memory:
     #: The model's values and duals as the last `svm.solve` left them, and the more precise point behind them.
     loaded: Array | None = None
     point: Any = None
+    #: That solve's program and certified point.
+    certified: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"parameters": None, "form": None}
+        return vars(self) | {"parameters": None, "form": None, "certified": None}
 
 
 @dataclass(eq=False)
@@ -154,6 +158,15 @@ def linear(coefficients: Array, variables: Sequence[Any], *more: Any) -> Any:
         for j, factor in zip(used.tolist(), coefficients[used].tolist(), strict=True)
     ]
     return LinearExpression([*terms, *more])
+
+
+def products_of(P: Matrix, z: Sequence[Any]) -> list[Any]:
+    """The terms of ½z'Pz."""
+    P = sp.coo_array(sp.triu(P))
+    entries = zip(
+        P.row.tolist(), P.col.tolist(), (P.data * np.where(P.row == P.col, 0.5, 1.0)).tolist(), strict=True
+    )
+    return [ProductExpression((entry * z[j], z[k])) for j, k, entry in entries if entry]
 
 
 def squares(terms: Iterable[Any]) -> Any:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from pyomo.core.expr import MonomialTermExpression, ProductExpression, SumExpression
+from pyomo.core.expr import SumExpression
 
-from pyomo_svm.blocks.components import linear, present
+from pyomo_svm.blocks.components import linear, present, products_of
 from pyomo_svm.blocks.training import TrainingBlockData
 from pyomo_svm.data import Array, number, read_samples
 from pyomo_svm.formulations.form import Form
 from pyomo_svm.formulations.quadratic import Surface, lift, zero_positions
+from pyomo_svm.numerics import linalg
 
 
 class Symmetric(Mapping):
@@ -95,17 +95,8 @@ class SurfaceData(TrainingBlockData):
 
     def _write_cost(self, _: int) -> Any:
         # In centred terms the sum has no cancellation; Pyomo's writers multiply it out to the paper's ½z'Gz.
-        surface, own, z = self.surface, self.own, self.centred_terms()
-        G, unit = sp.coo_array(sp.triu(surface.G)), surface.chart.unit
-        halved = G.data * np.where(G.row == G.col, 0.5, 1.0) / (unit[G.row] * unit[G.col])
-        products = [
-            ProductExpression(
-                (MonomialTermExpression((g, z[j])) if z[j].is_variable_type() else g * z[j], z[k])
-            )
-            for j, k, g in zip(G.row.tolist(), G.col.tolist(), halved.tolist(), strict=True)
-            if g
-        ]
-        cost = SumExpression(products)
+        surface, own, per_unit = self.surface, self.own, 1 / self.surface.chart.unit
+        cost = SumExpression(products_of(linalg.scaled(surface.G, per_unit, per_unit), self.centred_terms()))
         if "lam" in own.parameters:
             cost = cost + own.parameters["lam"] * linear(np.ones(len(own.variables["t"])), own.variables["t"])
         if "mu" in own.parameters:

@@ -18,7 +18,7 @@ from pyomo_svm.formulations.solution import SideRow
 from pyomo_svm.formulations.uniqueness import Binding
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.canonical import canonical
-from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Certificate, Checked, check
+from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
 from pyomo_svm.numerics.finish import finish
 from pyomo_svm.numerics.method import Clock
 from pyomo_svm.numerics.program import Point, Program
@@ -109,24 +109,28 @@ def _out_of_force(block: Any) -> str | None:
 def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
     point = transfer.recalled(reading, part)
     x = transfer.present_x(reading) if point is None else point.x
-    if np.isnan(x).any():
+    if np.isnan(x).any() or (point is None and not transfer.has_duals(reading, part)):
         raise SolveError(
-            "The model has Vars without values, so it has changed since the solve. Solve it again."
+            "The model has Vars without values or rows without duals, so it has changed since the solve. "
+            "Call svm.solve(model) again."
         )
     program = reading.with_integers_at(x)
     if point is None:
         point = transfer.present_point(reading, program, x)
+    elif (last := part.block.memory.certified) is not None and last[0].same_as(reading.program):
+        return program, last[1]
     elif (found := check(program, point)).error <= (TOLERANCE if reading.symbols.tangents else EXACT):
         return program, found
 
-    handed = _as_handed(reading, program, point)
-    if handed.error <= ORDINARY:
-        found = check(program, point)
-        if reading.symbols.tangents:
-            # A step along a tangent would leave the curved row behind, so such an answer stays as it is.
+    # A step along a tangent would leave the curved row behind, so such an answer stays as it is.
+    loose, found = check(program, point, kink=0.01 * ORDINARY), check(program, point)
+    slack_error = _slack_error(reading, loose)
+    handed = replace(loose.certificate, feasibility=max(loose.certificate.feasibility, slack_error))
+    if reading.symbols.tangents:
+        if handed.error <= ORDINARY:
             return program, found._replace(certificate=handed)
-        found = finish(program, found, Clock())
-        if found.error <= TOLERANCE:
+    elif slack_error <= ORDINARY and (found := finish(program, found, Clock())).error <= TOLERANCE:
+        if handed.error <= ORDINARY or _is_near(program, loose.point, found):
             return program, canonical(program, found, reading.ties())
     raise SolveError(
         f"The values and duals in the model fail the certificate ({handed}). Either the model has changed since "
@@ -134,24 +138,29 @@ def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
     )
 
 
-def _as_handed(reading: Reading, program: Program, point: Point) -> Certificate:
-    """The certificate at ordinary accuracy, counting the slack Vars, which the program leaves out."""
-    found = check(program, point, kink=0.01 * ORDINARY)
-    feasibility, gap = found.certificate.feasibility, found.certificate.gap
+def _is_near(program: Program, point: Point, optimum: Checked) -> bool:
+    """Whether a point is a certified optimum to ordinary accuracy, though stiff terms magnify its residuals."""
+    (x, u), scale = optimum.point, optimum.row_scale
+    same_x = np.abs(point.x - x) <= ORDINARY * np.maximum(np.abs(x), 0.1 * program.size)
+    return bool(same_x.all() and (np.abs(point.u - u) * scale).sum() <= ORDINARY * (np.abs(u) * scale).sum())
+
+
+def _slack_error(reading: Reading, found: Checked) -> float:
+    """How far the slack Vars, which the program leaves out, are from the values that the others imply."""
+    error = 0.0
     for part in reading.parts:
-        form, implied = part.form, transfer.block_values(part, point.x, found.residual)
+        form, implied = part.form, transfer.block_values(part, found.point.x, found.residual)
         for rows in form.rows:
             if rows.slack and part.weight:
                 span = form.spans[rows.name]
-                scale = found.row_scale[part.rows[span]] * form.row_unit[span]
-                excess = np.nan_to_num(
-                    lazy.get_values(part.block.own.variables[rows.slack]) - implied[rows.slack]
-                )
-                excess *= part.native[rows.name]
-                feasibility = max(feasibility, (-excess / scale).max(initial=0.0))
-                paid = (rows.hi * np.maximum(excess - 0.01 * ORDINARY * scale, 0.0)).sum()
-                gap = max(gap, paid / (abs(form.cost(point.x[part.columns], implied)) + paid or 1.0))
-    return replace(found.certificate, feasibility=float(feasibility), gap=float(gap))
+                # Solvers' tolerances are absolute, however small the row's terms are.
+                scale = np.maximum(found.row_scale[part.rows[span]] * form.row_unit[span], 0.1)
+                given = lazy.get_values(part.block.own.variables[rows.slack])
+                excess = np.nan_to_num(given - implied[rows.slack]) * part.native[rows.name]
+                paid = (rows.hi * np.maximum(excess - 0.1 * ORDINARY * scale, 0.0)).sum()
+                cost = abs(form.cost(found.point.x[part.columns], implied)) + paid
+                error = max(error, (-excess / scale).max(initial=0.0), paid / (cost or 1.0))
+    return float(error)
 
 
 def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> Any:

@@ -8,6 +8,7 @@ from pyomo_svm.blocks import lazy
 from pyomo_svm.blocks.reading import Part, Reading
 from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
+from pyomo_svm.numerics.certificate import Checked
 from pyomo_svm.numerics.program import Point, Program
 
 
@@ -53,12 +54,13 @@ def load_duals(reading: Reading, u: Array, residual: Array) -> None:
             lazy.set_duals(suffix, rows, reading.sense * duals)
 
 
-def remember(reading: Reading, point: Point) -> None:
+def remember(reading: Reading, found: Checked) -> None:
     """Keep the point that was just loaded, which is more precise than its values in the user's units."""
     if reading.parts:
         loaded = np.concatenate(snapshot(reading))
         for part in reading.parts:
-            part.block.memory.loaded, part.block.memory.point = loaded, point
+            memory = part.block.memory
+            memory.loaded, memory.point, memory.certified = loaded, found.point, (reading.program, found)
 
 
 def forget(reading: Reading) -> None:
@@ -87,6 +89,15 @@ def recalled(reading: Reading, part: Part) -> Point | None:
         if np.array_equal(np.concatenate(snapshot(reading)), memory.loaded, equal_nan=True)
         else None
     )
+
+
+def has_duals(reading: Reading, part: Part) -> bool:
+    """Whether a solver has seen the block's own rows."""
+    rows = part.block.own.rows
+    duals = np.concatenate(
+        [lazy.get_duals(reading.model.dual, rows[name])[native] for name, native in part.native.items()]
+    )
+    return not len(duals) or not np.isnan(duals).all()
 
 
 def present_x(reading: Reading) -> Array:

@@ -111,7 +111,10 @@ class Classes:
         centred = (Z - self.means[k]) * (np.ptp(Z, axis=0) > 0)
         centred *= np.sqrt(weight / (self.totals[k] - 1 if len(Z) > 1 else 1.0))[:, None]
         R = qr(centred, mode="raw", overwrite_a=True, check_finite=False)[1]
-        return np.ascontiguousarray(R[: max(1, len(Z) - 1)] if len(Z) > Z.shape[1] else R)
+        # Rows that are only rounding would pass for constraints at a cone's apex, so pivot them out.
+        R, order = qr(R, mode="r", pivoting=True, check_finite=False)
+        R = R[np.abs(R.diagonal()) > 1e-13].take(np.argsort(order), axis=1)
+        return R if len(R) else np.zeros((1, Z.shape[1]))
 
     def raw(self, z: Array) -> Array:
         return self.origin + z * self.scale

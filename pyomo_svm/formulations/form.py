@@ -77,7 +77,7 @@ class Rows:
     r: Array | float
     lo: Array | float
     hi: Array | float
-    A: Array | None = None
+    A: Matrix | None = None
     at: Array | None = None
     slack: str | None = None
     mirror: str | None = None
@@ -85,7 +85,7 @@ class Rows:
     crowd: Array | None = None
 
     def __len__(self) -> int:
-        return len(self.A if self.at is None else self.at)  # type: ignore[arg-type]
+        return int(self.A.shape[0]) if self.at is None else len(self.at)  # type: ignore[union-attr]
 
 
 @dataclass(frozen=True, eq=False)

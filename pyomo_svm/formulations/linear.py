@@ -188,7 +188,9 @@ def hyperplane_solution(
         samples=None if classes.given else samples,
         worst_case_rates=limits.worst_case_rates(classes, slope, level) if cones else None,
         # With a cost of zero, w = 0 is an optimum even if the solver found another.
-        flat=bool(homogeneous and min(abs(answer.cost), np.abs(slope).max()) <= noise),
+        flat=bool(
+            homogeneous and min(abs(answer.cost), np.abs(slope).max()) <= noise + 1e-14 * np.abs(slope).max()
+        ),
         no_margin=partial(_no_margin, advice),
         **fields,
         **answer.context,

@@ -113,6 +113,13 @@ class Surface:
         return lift(self.frame[2], self.samples.y, self.curved)
 
     @cached_property
+    def _stored_margins(self) -> Matrix:
+        """`margins`, sparse if the products of mostly-zero columns (one-hot groups) leave few entries."""
+        Z = self.frame[2]
+        sparse = self.curved and len(Z) > 3 * Z.shape[1] > 45 and np.count_nonzero(Z) < 0.3 * Z.size
+        return linalg.tidy(linalg.sparse(self.margins)) if sparse else self.margins
+
+    @cached_property
     def moments(self) -> Array:
         """Σ vᵢ (zᵢ, 1)(zᵢ, 1)'."""
         Z1 = lift(self.frame[2], np.sqrt(self.samples.weight), curved=False)
@@ -169,7 +176,7 @@ class Surface:
         samples, pairs, n = self.samples, len(self.pairs[0]), self.samples.X.shape[1]
         price = np.where(samples.weight > 0, INF, 0.0) if mu is None else mu * samples.weight
         slack = None if mu is None else "xi"
-        rows = [Rows("margin", 1.0, 0.0, price, A=self.margins, slack=slack, crowd=samples.y > 0)]
+        rows = [Rows("margin", 1.0, 0.0, price, A=self._stored_margins, slack=slack, crowd=samples.y > 0)]
         if lam is not None:
             at = np.arange(pairs) if zeros is None else np.setdiff1d(np.arange(pairs), zeros)
             rows.append(Rows("abs_lower", 0.0, -lam, lam, at=at, slack="t", mirror="abs_upper"))

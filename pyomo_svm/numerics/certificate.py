@@ -75,7 +75,13 @@ def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
     A runaway point must not pass by making the scales huge. So large terms that cancel count as the rounding
     error that they cause, and never as size.
     """
-    k, lo, hi, size, owner = program.general, program.lo, program.hi, program.size, program.owner
+    k, lo, hi, size, (owner, row_owner) = (
+        program.general,
+        program.lo,
+        program.hi,
+        program.size,
+        program.judges,
+    )
     x, u = point.x, np.minimum(np.maximum(point.u, lo), hi)
     for cone in program.cones:
         u[cone[0]] = max(u[cone[0]], np.linalg.norm(u[cone[1:]]))
@@ -115,7 +121,7 @@ def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
         error[cone] = max(0.0, np.linalg.norm(rho[cone[1:]]) + rho[cone[0]]) / row_scale[cone]
 
     def by_owner(of_rows: Array, of_columns: Array) -> Array:
-        total = np.bincount(program.row_owner, of_rows, owners) + np.bincount(owner, of_columns, owners)
+        total = np.bincount(row_owner, of_rows, owners) + np.bincount(owner, of_columns, owners)
         total[0] = total.sum()  # the user's part is judged with the whole
         return total
 

@@ -59,8 +59,10 @@ class _Run:
 
     def solve(self, guess: Point | None) -> Checked:
         program = self.program
+        if self.method.stubborn:
+            self._diagnose()
         if guess is not None and self.method.warm:
-            found = finish(program, check(program, guess), self.clock, warm=True)
+            found = finish(program, check(program, guess), self.clock, steps=4)
             if found.error < EXACT:
                 return found
         try:
@@ -89,16 +91,20 @@ class _Run:
             self.diagnosed = True
             diagnose(self.program, self.clock, feasible)
 
-    def _directly(self, program: Program) -> Point:
+    def _directly(self, program: Program, rough: bool = False) -> Point:
         """Give the method the program in one scaling after another, until a candidate finishes exactly."""
-        self.rows_tried = program.general
+        self.rows_tried, self.method.rough = program.general, rough
         best, near, levels = None, None, cycle(_LEVELS)
         for attempt in range(self.method.attempts):
             columns, unit = scaling.choose(program, near, _LEVELS[0] if near else next(levels))
             scaled, back = program.rescaled(columns, unit)
             earlier, near = near, None
             for x, u in self.method.candidates(scaled, attempt, self.clock):
-                found = finish(program, check(program, Point(x * columns, u * back)), self.clock)
+                found = check(program, Point(x * columns, u * back))
+                if rough and found.error < 1e-2:
+                    return found.point
+                # The built-in solver's next candidate costs less than a long search from this one.
+                found = finish(program, found, self.clock, 3 if self.method.warm and not attempt else 10)
                 if best is None or found.error < best.error:
                     best = self.last = found
                 if best.error < 1e-2 * EXACT:

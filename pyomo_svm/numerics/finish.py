@@ -19,7 +19,7 @@ _SIDE = 2
 _PROXIMAL = 1e-9
 
 
-def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -> Checked:
+def finish(program: Program, start: Checked, clock: Clock, steps: int = 10) -> Checked:
     """Return the best of `start` and the points that a few active-set steps from it reach."""
     if not np.isfinite(start.error):
         return start
@@ -32,7 +32,7 @@ def finish(program: Program, start: Checked, clock: Clock, warm: bool = False) -
     state = _guess(program, start)
     columns, unit = scaling.choose(program, start)
     best, point, fewest = start, start.point, np.inf
-    for _ in range(10):
+    for _ in range(steps):
         clock.check()
         try:
             target = _solve_for(program, state, point, columns, unit)
@@ -146,23 +146,13 @@ def _solve_for(program: Program, state: Array, start: Point, columns: Array, uni
 
 def _solve_equalities(P: Matrix, A: Matrix, g: Array, h: Array) -> tuple[Array, Array]:
     """P dx − A'du = g and A dx = h, to full accuracy, with dx and du small where they are not determined."""
-    if A.shape[0] > A.shape[1] and linalg.is_dense(A):
-        Q, R, order = qr(A, mode="economic", pivoting=True, check_finite=False)
+    if A.shape[0] > A.shape[1] and (linalg.is_dense(A) or A.shape[1] <= 1000):
+        Q, R, order = qr(linalg.dense(A), mode="economic", pivoting=True, check_finite=False)
         rank = np.count_nonzero(np.abs(R.diagonal()) > 1e-11 * abs(R[0, 0]))
         Q, R = np.ascontiguousarray(Q[:, :rank]), R[:rank].take(np.argsort(order), axis=1)
         dx, du = _solve_equalities(P, R, g, tdot(Q, h))
         return dx, dot(Q, du)
-    solve = Newton(P, accuracy=1e-7).factor(np.full(len(g), _PROXIMAL), A, np.zeros(len(h)))
-    dx, du = solve(g, h)
-    previous = np.inf
-    for _ in range(10):
-        rest_g, rest_h = g - dot(P, dx) + tdot(A, du), h - dot(A, dx)
-        rest = max(np.abs(rest_g).max(), np.abs(rest_h).max(initial=0.0))
-        if not 1e-17 < rest < 0.5 * previous:
-            break
-        more_x, more_u = solve(rest_g, rest_h)
-        dx, du, previous = dx + more_x, du + more_u, rest
-    return dx, du
+    return Newton(P, exact=True).factor(np.full(len(g), _PROXIMAL), A, np.zeros(len(h)), refine=True)(g, h)
 
 
 def _revise(program: Program, state: Array, start: Point, target: Point, found: Checked) -> tuple[int, Point]:

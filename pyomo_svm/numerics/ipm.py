@@ -1,23 +1,27 @@
 """The built-in solver: Mehrotra's predictor-corrector, with every slack eliminated.
 
-Each finite end of a row's interval gives a complementary pair: z, the multiplier's distance from that end,
-and s, the part of the row's residual on that side. So Ax − r = Σ ±s over the row's pairs. Eliminating the
-pairs leaves the system of `newton`, whose size is that of x, however many rows there are.
+Each finite end of a row's interval gives a complementary pair: z = u − end, and s, the part of Ax − r on that
+side. Both are positive at a low end and negative at a high one, and Ax − r = Σ s over the row's pairs.
+Eliminating the pairs leaves the system of `newton`, whose size is that of x, however many rows there are.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dasum, ddot, idamax
 
 from pyomo_svm.data import Array
-from pyomo_svm.numerics import cones, linalg
+from pyomo_svm.numerics import linalg
+from pyomo_svm.numerics.cones import Cone
 from pyomo_svm.numerics.method import Clock, Method
 from pyomo_svm.numerics.newton import Newton
 from pyomo_svm.numerics.program import Point, Program
 
 _MAX_STEPS = 200
-#: The relative gap at which the active set is usually plain, so that the finish can take over.
-_FIRST_OFFER = 1e-6
+#: The relative gap from which the finish may take over.
+_FIRST_OFFER = 1e-3
 
 
 class InteriorPoint(Method):
@@ -26,151 +30,195 @@ class InteriorPoint(Method):
     warm = True
 
     def candidates(self, program: Program, attempt: int, clock: Clock) -> Iterator[Point]:
+        if not len(program.r):  # with no rows, the finish alone finds the optimum
+            yield Point(np.zeros(len(program.q)), program.r)
+            return
         state = _State(program, cautious=attempt % 4 > 1)
-        offer, best, stalled, offered = _FIRST_OFFER, np.inf, 0, False
-        first, _ = state.measure()
+        offer, best, stalled, first = _FIRST_OFFER, np.inf, 0, 0.0
         for count in range(_MAX_STEPS):
             clock.check()
             error, worth = state.measure()
-            if not np.isfinite(error) or state.diverges():
+            if not error < np.inf or state.diverges():
                 return
-            # An optimum of zero has no relative gap, so a long fall in the absolute one counts too.
-            relative = min(error / worth, 1e9 * (error / first) if offer == _FIRST_OFFER else np.inf)
+            first, gap = first or error, error / worth
             if self.tee:
-                print(f"svm_ipm: step {count:3d}  relative gap {error / worth:.1e}")
-            offered = relative < offer
-            if offered:
-                offer = min(error / worth, _FIRST_OFFER) / 30
-                yield Point(state.x, state.u)
+                print(f"svm_ipm: step {count:3d}  relative gap {gap:.1e}")
             best, stalled = (error, 0) if error < 0.9 * best else (best, stalled + 1)
-            if stalled > (4 if error < 1e-6 * worth else 25) or error < 1e-15 * worth:
+            if stalled > (4 if gap < 1e-6 else 25) or gap < 1e-15:
                 break
             try:
-                state.step(refine=error < 1e-6 * worth)
+                step = state.predict(refine=gap < 1e-7)
             except np.linalg.LinAlgError:
                 break
-        if not offered:
-            yield Point(state.x, state.u)
+            # Hand over to the finish once the active set is plain. An optimum of zero has no relative gap,
+            # so a long fall in the absolute one counts too.
+            if (gap < offer and (gap < 1e-8 or self.rough or step.is_decided())) or error < 1e-15 * first:
+                offer, first = min(gap, offer) / 10, error
+                yield state.ahead(
+                    step, 1.0 if not program.cones and not self.rough else min(1.0, 0.99 / step.rate)
+                )
+            state.advance(step)
+        yield Point(state.x, state.u)
+
+
+def _streamlined(program: Program) -> Program:
+    """In a small program, time goes on calls rather than arithmetic, and one matrix for all rows saves calls."""
+    n, singles = len(program.q), len(program.at)
+    if not 0 < singles * n * n < 2e5 or not linalg.is_dense(program.A):
+        return program
+    return replace(program, A=np.concatenate((program.A, np.eye(n)[program.at])), at=program.at[:0])
+
+
+class _Step(NamedTuple):
+    dx: Array
+    du: Array
+    #: dz/z and ds/s
+    z_change: Array
+    s_change: Array
+    #: For each cone, the scaled changes of its slack and its multiplier.
+    moves: list[tuple[Array, Array]]
+    #: 1/t for the length t at which the step leaves the interior.
+    rate: float
+
+    def is_decided(self) -> bool:
+        """Whether a predictor takes one of each pair most of the way to zero, and leaves the other be."""
+        return not (np.abs(self.z_change * self.s_change) > 0.2).any()
 
 
 class _State:
     """An interior point, for a program scaled so that x and u are of the order of 1."""
 
     def __init__(self, program: Program, cautious: bool) -> None:
-        self.program, self.cautious = program, cautious
-        self.newton = Newton(program.P, accuracy=1e-3)
-        lo, hi = program.lo, program.hi
+        self.program = program = _streamlined(program)
+        self.cautious = cautious
+        self.newton = Newton(program.P)
+        lo, hi, n = program.lo, program.hi, len(program.q)
         lower, upper = np.flatnonzero(lo > -np.inf), np.flatnonzero(hi < np.inf)
         self.row = np.concatenate((lower, upper))
-        self.sign = np.concatenate((np.ones(len(lower)), -np.ones(len(upper))))
-        self.hard = np.flatnonzero(np.isinf(hi - lo))
-        self.floor = 1e-4 * program.size.min(initial=1.0)
+        hard = np.isinf(hi - lo)
+        self.hard = np.flatnonzero(hard)
+        self.floor = 1e-4 * program.size.min()
+        # Further correctors pay where a factorisation costs much more than a solve.
+        self.correctors = 2 * (n > 80 and not program.cones and not cautious and 2.5 * program.general > n)
 
-        self.x = np.zeros(len(program.q))
+        self.x = np.zeros(n)
         inset = np.minimum(0.5 * (hi - lo), np.maximum(1.0, 1e-9 * np.minimum(-lo, hi)))
-        self.u = np.minimum(
-            np.maximum(0.0, lo + np.where(lo > -np.inf, inset, 0)), hi - np.where(hi < np.inf, inset, 0)
-        )
-        self.z = np.concatenate(((self.u - lo)[lower], (hi - self.u)[upper]))
+        self.u = np.fmin(np.fmax(0.0, lo + inset), hi - inset)
+        self.z = self.u[self.row] - np.concatenate((lo[lower], hi[upper]))
         self.s = 1 / self.z
-        # A row that is far from its kink starts with the slack that it has, and a multiplier to match.
-        slack = -self.sign * program.r[self.row]
-        far = np.flatnonzero((slack > self.s) & np.isinf(hi - lo)[self.row])
-        self.s[far], self.z[far] = slack[far], 1 / slack[far]
-        self.u[self.row[far]] = self.sign[far] * self.z[far]
-        self.slacks = [np.eye(1, len(cone))[0] for cone in program.cones]
-        for cone, slack in zip(program.cones, self.slacks, strict=True):
-            self.u[cone] = slack
-        self.pairs = max(len(self.s) + len(self.slacks), 1)
+        if len(self.hard):
+            # A row that is far from its kink starts with the slack that it has, and a multiplier to match.
+            slack = -program.r[self.row]
+            far = np.flatnonzero((slack * self.z > 1) & hard[self.row])
+            self.s[far] = slack[far]
+            self.u[self.row[far]] = self.z[far] = 1 / slack[far]
+        self.cones = [Cone(rows) for rows in program.cones]
+        for cone in self.cones:
+            self.u[cone.rows] = cone.slack
+        self.pairs = max(len(self.s) + len(self.cones), 1)
 
     def measure(self) -> tuple[float, float]:
         """Update the residuals. Return a bound on the gap, and the size of the objective."""
         program, x, u = self.program, self.x, self.u
-        Px, self.pull = linalg.dot(program.P, x), program.pull(u)
+        Px, self.pull, self.rho = linalg.dot(program.P, x), program.pull(u), program.residual(x)
         self.dual = self.pull - Px - program.q
-        self.primal = program.residual(x) + np.bincount(self.row, self.sign * self.s, len(u))
-        self.gap = float((self.s * self.z).sum())
-        for cone, slack in zip(program.cones, self.slacks, strict=True):
-            self.primal[cone] += slack
-            self.gap += slack @ u[cone]
-        abs_u, abs_primal = np.abs(u), np.abs(self.primal)
-        self.offered = float((u * program.r).sum())
-        self.total = float(abs_u.sum())
-        worth = abs(self.offered) + abs(x @ Px) + abs(x @ program.q) + self.floor * self.total + 1e-300
-        error = self.gap + (abs_u * abs_primal).sum() + np.abs(x) @ np.abs(self.dual)
+        self.primal = self.rho + np.bincount(self.row, self.s, len(u))
+        self.products = self.s * self.z
+        self.gap = dasum(self.products) if len(self.s) else 0.0
+        for cone in self.cones:
+            self.primal[cone.rows] += cone.slack
+            self.gap += cone.slack @ u[cone.rows]
+        self.offered, self.total, self.largest = ddot(u, program.r), dasum(u), abs(x[idamax(x)])
+        worth = (
+            abs(self.offered) + abs(ddot(x, Px)) + abs(ddot(x, program.q)) + self.floor * self.total + 1e-300
+        )
+        error = self.gap + dasum(u * self.primal) + dasum(x * self.dual)
         if len(self.hard):
-            error += abs_primal[self.hard].max() * worth / (1 + np.abs(x).max(initial=0.0))
-        return float(error), float(worth)
+            error += np.abs(self.primal[self.hard]).max() * worth / (1 + self.largest)
+        return error, worth
 
     def diverges(self) -> bool:
         """Whether u has become a ray that proves infeasibility, or x a ray of endless descent."""
-        return bool(
-            (len(self.hard) and self.total > 1e9 and self.offered > 1e10 * np.abs(self.pull).max(initial=0.0))
-            or np.abs(self.x).max(initial=0.0) > 1e30
-        )
+        proof = len(self.hard) and self.total > 1e9 and self.offered > 1e10 * np.abs(self.pull).max()
+        return bool(proof or self.largest > 1e30)
 
-    def step(self, refine: bool) -> None:
-        program, s, z, row, sign = self.program, self.s, self.z, self.row, self.sign
-        k, at, n, rows = program.general, program.at, len(self.x), len(self.u)
-        ratio = s / z
-        E = np.bincount(row, ratio, rows).astype(float, copy=False)
-        A, scalings = program.A, []
-        for cone, slack in zip(program.cones, self.slacks, strict=True):
-            inverse = cones.inverse_scaling(slack, self.u[cone])
-            A, E[cone] = linalg.mixed(A, cone, inverse), 1.0
-            scalings.append((cone, inverse, inverse @ slack))
-        D = 1 / np.where(E[k:] > 0, E[k:], 1e-10)
+    def predict(self, refine: bool) -> _Step:
+        """Factorise, and return the step that aims every product s·z at zero."""
+        program, n, k = self.program, len(self.x), self.program.general
+        E = np.bincount(self.row, self.s / self.z, len(self.u)) if len(self.s) else np.zeros(len(self.u))
+        A = program.A
+        for cone in self.cones:
+            A, E[cone.rows] = linalg.mixed(A, cone.rows, cone.rescale(self.u[cone.rows])), 1.0
         # A pull towards zero that fades with the gap keeps x from running off along a ray of optima.
         damping = 1e-6 * self.gap / self.pairs
-        delta = np.bincount(at, D, n) + damping
-        dual = self.dual - damping * self.x
-        solve = self.newton.factor(delta, A, E[:k])
+        self.dual -= damping * self.x
+        if len(program.at):
+            self.D = 1 / np.where(E[k:] > 0, E[k:], 1e-10)
+        delta = np.bincount(program.at, self.D, n) + damping if len(program.at) else np.full(n, damping)
+        self.solve = self.newton.factor(delta, A, E[:k], refine)
+        return self._direction(-1.0, [-cone.point for cone in self.cones])
 
-        def direction(
-            target: Array, cone_targets: list[Array]
-        ) -> tuple[Array, Array, Array, Array, list, float]:
-            """The step with z ds + s dz = z·target, and the rate at which it leaves the interior."""
-            h = self.primal + np.bincount(row, sign * target, rows)
-            for (cone, inverse, _), aim in zip(scalings, cone_targets, strict=True):
-                h[cone] = inverse @ self.primal[cone] + aim
-            g = dual + np.bincount(at, D * h[k:], n)
-            dx, du = solve(g, h[:k])
-            if refine:
-                rest = g - linalg.dot(program.P, dx) - delta * dx + linalg.tdot(A, du)
-                more_x, more_u = solve(rest, h[:k] - linalg.dot(A, dx) - E[:k] * du)
-                dx, du = dx + more_x, du + more_u
-            du = np.concatenate((du, D * (h[k:] - dx[at])))
-            dz = sign * du[row]
-            ds = target - ratio * dz
-            rate = -min((ds / s).min(initial=0.0), (dz / z).min(initial=0.0))
-            moves = []
-            for (cone, inverse, point), aim in zip(scalings, cone_targets, strict=True):
-                move_u = du[cone]
-                moves.append((aim - move_u, move_u))
-                du[cone] = inverse @ move_u
-                rate = max(rate, cones.rate_of_exit(point, aim - move_u), cones.rate_of_exit(point, move_u))
-            return dx, du, ds, dz, moves, rate
+    def _direction(self, aim: Array | float, cone_aims: list[Array]) -> _Step:
+        """The Newton step with ds/s + dz/z = aim."""
+        program, k, at = self.program, self.program.general, self.program.at
+        h = (
+            self.rho
+            if isinstance(aim, float)
+            else self.primal + np.bincount(self.row, self.s * aim, len(self.u))
+        )
+        for cone, cone_aim in zip(self.cones, cone_aims, strict=True):
+            h[cone.rows] = cone.inverse @ self.primal[cone.rows] + cone_aim
+        if len(at):
+            dx, du = self.solve(self.dual + np.bincount(at, self.D * h[k:], len(self.x)), h[:k])
+            du = np.concatenate((du, self.D * (h[k:] - dx[at])))
+        else:
+            dx, du = self.solve(self.dual, h)
+        z_change = du[self.row] / self.z
+        s_change = aim - z_change
+        rate = -min(z_change[z_change.argmin()], s_change[s_change.argmin()]) if len(self.s) else 0.0
+        moves = []
+        for cone, cone_aim in zip(self.cones, cone_aims, strict=True):
+            moves.append((cone_aim - du[cone.rows], du[cone.rows]))
+            du[cone.rows] = cone.inverse @ du[cone.rows]
+            rate = max(rate, *map(cone.rate_of_exit, moves[-1]))
+        return _Step(dx, du, z_change, s_change, moves, max(float(rate), 1e-9))
 
-        _, _, ds, dz, moves, rate = direction(-s, [-point for _, _, point in scalings])
-        reach = 1 / max(rate, 1.0)
-        second = ds * dz
-        curve = second.sum() + sum(a @ b for a, b in moves)
+    def ahead(self, step: _Step, length: float) -> Point:
+        return Point(self.x + length * step.dx, self.u + length * step.du)
+
+    def advance(self, predictor: _Step) -> None:
+        """Correct the predictor towards the central path, and take the step."""
+        reach = min(1.0, 1 / predictor.rate)
+        second = predictor.s_change * predictor.z_change
+        curve = (ddot(second, self.products) if len(second) else 0.0) + sum(a @ b for a, b in predictor.moves)
         shrink = min(1.0, max(0.0, 1 - reach + reach**2 * curve / (self.gap or 1.0)))
         centre = max(shrink**3, 0.1 * self.cautious) * self.gap / self.pairs
         # After a short predictor, its full second-order term would overshoot.
         trust = reach if reach < 0.1 or self.cautious else 1.0
-        aims = []
-        for (_, _, point), move in zip(scalings, moves, strict=True):
-            aim = -trust * cones.product(*move)
-            aim[0] += centre
-            aims.append(cones.quotient(aim, point) - point)
-        dx, du, ds, dz, moves, rate = direction((centre - trust * second) / z - s, aims)
+        aim = centre / self.products - (second if trust == 1 else trust * second) - 1
+        step = self._direction(
+            aim,
+            [cone.aim(centre, trust, *move) for cone, move in zip(self.cones, predictor.moves, strict=True)],
+        )
+        for _ in range(self.correctors):
+            if step.rate < 1.15:
+                break
+            # Gondzio's corrector: bring back the products that a longer step would throw far from the centre.
+            length = min(1.0, 1.3 / step.rate + 0.2)
+            trial = self.products * (1 + length * step.s_change) * (1 + length * step.z_change)
+            aim = (
+                aim
+                + np.maximum(np.clip(trial, 0.1 * centre, 10 * centre) - trial, -10 * centre) / self.products
+            )
+            if (better := self._direction(aim, [])).rate > 0.98 * step.rate:
+                break
+            step = better
 
-        length = min(1.0, (0.9 if self.cautious else 0.99) / max(rate, 1e-9))
-        if scalings:
-            change = linalg.dot(program.A, dx) - self.primal[:k]
-            self.slacks = [
-                slack + length * change[cone] for cone, slack in zip(program.cones, self.slacks, strict=True)
-            ]
-        self.x, self.u = self.x + length * dx, self.u + length * du
-        self.s, self.z = s + length * ds, z + length * dz
+        length = min(1.0, (0.9 if self.cautious else 0.995) / step.rate)
+        if self.cones:
+            change = linalg.dot(self.program.A, step.dx) - self.primal[: self.program.general]
+            for cone in self.cones:
+                cone.slack = cone.slack + length * change[cone.rows]
+        self.x, self.u = self.ahead(step, length)
+        self.s *= 1 + length * step.s_change
+        self.z *= 1 + length * step.z_change

@@ -28,6 +28,15 @@ def dense(A: Matrix) -> Array:
     return A if is_dense(A) else A.toarray()
 
 
+def sparse(A: Matrix) -> Matrix:
+    """A as a CSR matrix, without SciPy's detour through coordinates."""
+    if not is_dense(A):
+        return A
+    flat = np.flatnonzero(A != 0)
+    ends = np.searchsorted(flat, np.arange(len(A) + 1) * A.shape[1])
+    return sp.csr_array((A.ravel()[flat], flat % max(A.shape[1], 1), ends), shape=A.shape)
+
+
 def tidy(A: Matrix) -> Matrix:
     """Store a sparse matrix as whichever kind multiplies faster."""
     return A.toarray(order="C") if _is_better_dense(A.shape, A.nnz) else sp.csr_array(A)
@@ -40,12 +49,13 @@ def _is_better_dense(shape: tuple[int, int], nonzeros: int) -> bool:
 
 def dot(A: Matrix, x: Array) -> Array:
     """A x."""
-    return blas.dgemv(1.0, A.T, x, trans=1) if is_dense(A) and A.size > 4000 else A @ x
+    # The last argument transposes. Giving it as a keyword would double the cost of a small product.
+    return blas.dgemv(1.0, A.T, x, 0.0, None, 0, 1, 0, 1, 1) if type(A) is np.ndarray and A.size else A @ x
 
 
 def tdot(A: Matrix, u: Array) -> Array:
     """A'u."""
-    return blas.dgemv(1.0, A.T, u) if is_dense(A) and A.size > 4000 else u @ A
+    return blas.dgemv(1.0, A.T, u) if type(A) is np.ndarray and A.size else A.T @ u
 
 
 def matmul(A: Array, B: Array) -> Array:
@@ -112,6 +122,21 @@ def add_gram(H: Array, A: Matrix, root: Array) -> Array:
             B = A[i : i + step] * root[i : i + step, None]
             H = blas.dsyrk(1.0, B.T, beta=1.0, c=H, lower=1, overwrite_c=1)
     return H
+
+
+def row_products(A: Matrix) -> Matrix:
+    """The sparse matrix whose column i is the upper triangle of aᵢaᵢ', flattened row by row."""
+    A, n = A.sorted_indices(), A.shape[1]
+    counts = np.diff(A.indptr)
+    ends = np.append(0, np.cumsum(counts * (counts + 1) // 2))
+    places, entries = np.empty(ends[-1], np.int64), np.empty(ends[-1])
+    for count in np.unique(counts).tolist():
+        rows, (j, k) = np.flatnonzero(counts == count), np.triu_indices(count)
+        source = A.indptr[rows, None] + np.arange(count)
+        columns, values, target = A.indices[source], A.data[source], ends[rows, None] + np.arange(len(j))
+        places[target] = (columns * n).take(j, axis=1) + columns.take(k, axis=1)
+        entries[target] = values.take(j, axis=1) * values.take(k, axis=1)
+    return sp.csc_array((entries, places, ends), shape=(n * n, len(counts)))
 
 
 def block_diagonal(parts: Sequence[Matrix], columns: int, rows: int | None = None) -> Matrix:

@@ -24,11 +24,14 @@ _DENSE_LIMIT = 4000
 
 
 class Newton:
-    """Factorises a run of systems that share P, and remembers what the earlier ones needed."""
+    """Factorises a run of systems that share P, and remembers what the earlier ones needed.
 
-    def __init__(self, P: Matrix, accuracy: float) -> None:
+    With `exact`, solves aim at full accuracy, and δ only steadies the factorisation: refining removes it.
+    """
+
+    def __init__(self, P: Matrix, exact: bool = False) -> None:
         self.P = P
-        self.accuracy = accuracy
+        self.exact = exact
         self.curvature = np.array(P.diagonal())
         self.diagonal = (np.count_nonzero(P) if linalg.is_dense(P) else P.nnz) <= np.count_nonzero(
             self.curvature
@@ -36,13 +39,37 @@ class Newton:
         self.iterate = True
         self.ridge = 2e-15
         self._dense: Array | None = None
+        self._pairs: tuple[Matrix, Matrix] | None = None
 
-    def factor(self, delta: Array, A: Matrix, E: Array) -> Solve:
+    def factor(self, delta: Array, A: Matrix, E: Array, refine: bool = False) -> Solve:
+        """Factorise. With `refine`, each solve is repeated on its own residual while that keeps shrinking."""
+        solve = self._factor(delta, A, E)
+        if not refine:
+            return solve
+
+        def refined(g: Array, h: Array) -> tuple[Array, Array]:
+            dx, du = solve(g, h)
+            previous = np.inf
+            for _ in range(10 if self.exact else 1):
+                rest_g, rest_h = (
+                    g - dot(self.P, dx) - (not self.exact) * delta * dx + tdot(A, du),
+                    h - dot(A, dx) - E * du,
+                )
+                rest = blas.dasum(np.concatenate((rest_g, rest_h)))
+                if not 1e-17 * self.exact < rest < 0.5 * previous:
+                    break
+                more_x, more_u = solve(rest_g, rest_h)
+                dx, du, previous = dx + more_x, du + more_u, rest
+            return dx, du
+
+        return refined
+
+    def _factor(self, delta: Array, A: Matrix, E: Array) -> Solve:
         rows, columns = A.shape
         if not linalg.is_dense(A) and columns > 300:
             # SuperLU is no match for LAPACK on dense blocks, until those are too large to hold.
-            scattered = A.nnz + self.P.size * (not linalg.is_dense(self.P)) < 30 * (rows + columns)
-            if scattered or min(rows, columns) > _DENSE_LIMIT:
+            per_line = (A.nnz + self.P.size * (not linalg.is_dense(self.P))) / (rows + columns)
+            if per_line < columns / 50 or min(rows, columns) > _DENSE_LIMIT:
                 return _by_sparse_lu(self.P, delta, A, E)
         few_rows = 0 < 2.5 * rows < columns
         if few_rows and self.diagonal and columns > 60:
@@ -55,19 +82,19 @@ class Newton:
         """Eliminate du: one `syrk` and one Cholesky factorisation of the size of x."""
         if self._dense is None:
             self._dense = linalg.dense(self.P)
-        equal = np.flatnonzero(E == 0)
-        D = 1 / E if not len(equal) else np.divide(1.0, E, out=np.zeros(len(E)), where=E > 0)
+        equal = (E == 0).nonzero()[0]
+        D = 1 / E
+        if len(equal):
+            D[equal] = 0.0
         H = self._dense.copy().T
         if len(equal) < len(E):
-            H = linalg.add_gram(H, A, np.sqrt(D))
+            H = self._add_gram(H, A, D)
         diagonal = H.T.reshape(-1)[:: len(H) + 1]
         diagonal += delta
         if len(equal):
             # Adding the equalities to H makes it definite, and changes nothing once they hold.
             B = linalg.dense(linalg.submatrix(A, equal, None))
-            stiffness = np.where(diagonal > 0, diagonal, np.inf)
-            weight = np.minimum(np.median(diagonal) or 1.0, stiffness.min() * 1e4)
-            D[equal] = weight
+            D[equal] = 1.0 if self.exact else np.sort(diagonal)[len(diagonal) // 4] or 1.0
             H = linalg.add_gram(H, B, np.sqrt(D[equal]))
         L, self.ridge = _cholesky(H, self.ridge)
         if len(equal):
@@ -75,17 +102,26 @@ class Newton:
             S, _ = _cholesky(blas.dsyrk(1.0, V, trans=1, lower=1), 1e-14)
 
         def solve(g: Array, h: Array) -> tuple[Array, Array]:
-            y = blas.dtrsv(L, g + tdot(A, D * h), lower=1, overwrite_x=1)
+            y = blas.dtrsv(L, g + tdot(A, D * h), 1, 0, 1)  # L⁻¹ times the right side
             if len(equal):
-                extra = lapack.dpotrs(S, h[equal] - dot(V.T, y), lower=1)[0]
+                extra = lapack.dpotrs(S, h[equal] - dot(V.T, y), 1)[0]
                 y += tdot(V.T, extra)
-            dx = blas.dtrsv(L, y, lower=1, trans=1, overwrite_x=1)
+            dx = blas.dtrsv(L, y, 1, 0, 1, 1)  # and L'⁻¹ times that
             du = D * (h - dot(A, dx))
             if len(equal):
                 du[equal] += extra
             return dx, du
 
         return solve
+
+    def _add_gram(self, H: Array, A: Matrix, D: Array) -> Array:
+        """Add A'DA. For a sparse A that is one fixed linear map of D, which is worth keeping."""
+        if linalg.is_dense(A) or (np.diff(A.indptr).astype(float) ** 2).sum() > 4e7:
+            return linalg.add_gram(H, A, np.sqrt(D))
+        if self._pairs is None or self._pairs[0] is not A:
+            self._pairs = A, linalg.row_products(A)
+        H.T.reshape(-1)[:] += self._pairs[1] @ D
+        return H
 
     def _by_conjugate_gradients(self, delta: Array, A: Array, E: Array) -> Solve:
         """For wide problems: precondition with the same system, P cut down to its diagonal.
@@ -104,12 +140,11 @@ class Newton:
             if self.iterate:
                 dx, du = precondition(g, h)
                 rest = self.curvature * dx - dot(self.P, dx)
-                enough = self.accuracy**2 * (M * dx * dx).sum()
+                enough = (1e-14 if self.exact else 1e-6) * (M * dx * dx).sum()
                 zero, previous = np.zeros(rows), np.inf
                 way_x, way_u, way_pull = np.zeros(columns), zero, np.zeros(columns)
                 for _ in range(max(steps, 12)):
                     z, zu = precondition(rest, zero)
-                    # Moving what the rows can absorb into du keeps `rest` from drowning in rounding.
                     product = float(rest @ z)
                     if product <= enough:
                         return dx + z, du + zu
@@ -130,10 +165,12 @@ class Newton:
 def _cholesky(H: Array, ridge: float) -> tuple[Array, float]:
     """Factorise the lower triangle, with the least relative ridge from `ridge` up that succeeds."""
     view = H.T.reshape(-1)[:: len(H) + 1]
-    diagonal = np.where(view > 0, view, 1e-12 * (view.max() or 1.0))
+    diagonal = view + 0.0
+    if not diagonal[diagonal.argmin()] > 0:
+        diagonal[diagonal <= 0] = 1e-12 * (diagonal.max() or 1.0)
     while ridge < 1:
-        view[:] = diagonal * (1 + ridge)
-        L, failed = lapack.dpotrf(H, lower=1, clean=0)
+        np.multiply(diagonal, 1 + ridge, view)
+        L, failed = lapack.dpotrf(H, 1, 0)
         if not failed:
             return L, ridge
         ridge *= 30

@@ -77,7 +77,7 @@ class Program:
     @property
     def general(self) -> int:
         """The number of general rows."""
-        return int(self.A.shape[0])
+        return self.A.shape[0]
 
     @cached_property
     def curvature(self) -> Array:
@@ -102,6 +102,12 @@ class Program:
         return least
 
     @cached_property
+    def judges(self) -> tuple[Array, Array]:
+        """`owner` and `row_owner`, with 0 for a block that has no cost of its own to measure errors by."""
+        own = np.arange(len(self.least_worth)) * np.isfinite(self.least_worth)
+        return (self.owner, self.row_owner) if own[1:].all() else (own[self.owner], own[self.row_owner])
+
+    @cached_property
     def linear(self) -> Array:
         """Which rows are in no cone."""
         mask = np.ones(len(self.r), bool)
@@ -109,14 +115,27 @@ class Program:
             mask[cone] = False
         return mask
 
+    def same_as(self, other: "Program") -> bool:
+        """Whether the two are plainly one problem: they share their matrices, and their vectors are equal."""
+        vectors = (
+            np.array_equal(getattr(self, name), getattr(other, name)) for name in ("q", "at", "r", "lo", "hi")
+        )
+        return (
+            self.P is other.P and self.A is other.A and len(self.cones) == len(other.cones) and all(vectors)
+        )
+
     def residual(self, x: Array) -> Array:
         """ρ = r − Ax over all rows."""
-        return self.r - np.concatenate((dot(self.A, x), x[self.at]))
+        return self.r - (np.concatenate((dot(self.A, x), x[self.at])) if len(self.at) else dot(self.A, x))
 
     def pull(self, u: Array) -> Array:
         """A'u over all rows."""
         k = self.general
-        return tdot(self.A, u[:k]) + np.bincount(self.at, u[k:], len(self.q))
+        return (
+            tdot(self.A, u[:k]) + np.bincount(self.at, u[k:], len(self.q))
+            if len(self.at)
+            else tdot(self.A, u)
+        )
 
     def gradient(self, point: Point) -> Array:
         """Px + q − A'u, which is zero at an optimum."""

@@ -6,6 +6,7 @@ smaller program's answer is then checked against everything that was settled, un
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.program import Point, Program
 
-#: Returns a certified optimum, or raises `Unsolved`.
-Direct = Callable[[Program], Point]
+#: Returns a certified optimum, or raises `Unsolved`. With rough=True, a point near one will do.
+Direct = Callable[..., Point]
 
 _THINNING = 5
 
@@ -60,7 +61,7 @@ def _from_a_sample(program: Program, direct: Direct, fewest: int) -> Point:
     )
     factor[0] = 1.0
     sample.hi[: sample.general] *= np.where(sample.crowd >= 0, factor[sample.crowd + 1], 1.0)
-    x = solve(sample, direct, fewest).x
+    x = solve(sample, partial(direct, rough=True), fewest).x
     return Point(x, np.zeros(len(program.r)))
 
 
@@ -89,7 +90,7 @@ def _by_rows(program: Program, direct: Direct, x: Array, band: int) -> Point:
             new = program.residual(point.x)[:k]
             noise = 1e-13 * length * np.abs(point.x).max()
             strayed = ~kept[:k] & (np.where(rho > 0, -new, new) > noise)
-            if not strayed.any():
+            if strayed.sum() <= (band // 50 if isinstance(direct, partial) else 0):
                 return point
             if strayed.sum() > band // 2:
                 break
@@ -138,16 +139,20 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
     """Hold variables at their kinks: those that an equality fixes, and those that an L1 term seems to."""
     k, n, at = program.general, len(program.q), program.at
     lo, hi, r = program.lo[k:], program.hi[k:], program.r[k:]
-    alone = np.bincount(at, minlength=n)[at] == 1
     fixed = np.isinf(lo) & np.isinf(hi)
+    if n <= 100 and not fixed.any():
+        return direct(program)
     x = np.zeros(n)
     x[at[fixed]] = r[fixed]
     # A variable whose bounds disagree with its equality is left for the solver to object to.
     pressed = np.where(x[at] < r, hi, np.where(x[at] > r, lo, 0.0))
     fixed &= np.bincount(at, np.isinf(pressed), n)[at] == 0
     held = np.zeros(len(at), bool)
-    if n > 100 and np.isfinite(program.hi[:k][program.crowd >= 0]).all():
-        held = alone & np.isfinite(lo + hi) & (r == 0) & (True if guess is None else guess[at] == 0)
+    if n > 100:
+        held = (np.bincount(at, minlength=n)[at] == 1) & np.isfinite(lo + hi) & (r == 0)
+        # With nothing to go by: an L1 weight far below the price of one sample's slack holds little at zero.
+        prices = program.hi[:k][program.crowd >= 0]
+        held &= guess[at] == 0 if guess is not None else hi > 0.3 * (prices.mean() if len(prices) else np.inf)
     while True:
         if held.sum() < n / 3:
             held[:] = False
@@ -172,4 +177,6 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
         wanted = np.abs(program.gradient(Point(x, u))[at]) / np.where(held, hi, np.inf)
         if wanted.max() <= 1 + 1e-12:
             return point
-        held &= wanted < 0.7
+        # Only the keenest come in: once they are there, most of the others lose interest.
+        count = max(int(loose.sum()), n // 8)
+        held &= wanted < max(0.7, np.sort(wanted)[-min(count, len(wanted))])

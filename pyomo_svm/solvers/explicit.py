@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyomo_svm.data import Array
+from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.linalg import Matrix
 from pyomo_svm.numerics.program import Point, Program
 
@@ -53,7 +54,7 @@ def explicit(program: Program) -> Explicit:
     single = sp.csr_array(
         (np.ones(len(program.at)), program.at, np.arange(len(program.at) + 1)), shape=(len(program.at), n)
     )
-    A = sp.vstack([sp.csr_array(program.A), single], format="csr")[rows]
+    A = sp.vstack([linalg.sparse(program.A), single], format="csr")[rows]
     soft, r, curved = soft[rows], program.r[rows], ~program.linear[rows]
     lo, hi = (
         np.where(soft, np.clip(end[rows], -_GREATEST_PRICE, _GREATEST_PRICE), end[rows])
@@ -70,7 +71,7 @@ def explicit(program: Program) -> Explicit:
     lower[[cone[0] for cone in cones]] = 0.0
     return Explicit(
         program=program,
-        P=sp.csr_array(program.P),
+        P=linalg.sparse(program.P),
         q=np.concatenate((program.q - offset @ A, (hi - lo)[soft], np.zeros(values))),
         A=sp.hstack([A, identity[:, soft], -identity[:, curved]], format="csr"),
         row_lower=np.where(soft | (hi == np.inf), r, -np.inf),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ from pyomo.core import ConcreteModel, Constraint, Integers, NonNegativeIntegers,
 from pyomo.core.expr import (
     LinearExpression,
     MonomialTermExpression,
-    ProductExpression,
     SumExpression,
     replace_expressions,
 )
 
 from pyomo_svm.blocks import lazy
-from pyomo_svm.blocks.components import linear
+from pyomo_svm.blocks.components import linear, products_of
 from pyomo_svm.blocks.reading import Reading
 from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
+from pyomo_svm.numerics.linalg import Matrix
 from pyomo_svm.solvers.explicit import Explicit
 
 #: Writes ‖tail‖ ≤ head as a row.
@@ -50,6 +51,8 @@ class Export:
     cones: bool
     #: Whether the model is the convex program alone.
     convex: bool
+    #: Whether it has nonlinear parts of the user's.
+    curved: bool
 
 
 def export(problem: Explicit, write_cone: ConeWriter, extras: Extras | None = None) -> Export:
@@ -84,16 +87,8 @@ def export(problem: Explicit, write_cone: ConeWriter, extras: Extras | None = No
         for cone in problem.cones:
             model.rows.add(len(model.rows), write_cone(v[cone[0]], [v[j] for j in cone[1:]]))
 
-        P = sp.coo_array(sp.triu(problem.P))
-        entries = zip(
-            P.row.tolist(),
-            P.col.tolist(),
-            (P.data * np.where(P.row == P.col, 0.5, 1.0)).tolist(),
-            strict=True,
-        )
-        products = [
-            ProductExpression((MonomialTermExpression((entry, v[j])), v[k])) for j, k, entry in entries
-        ]
+        whole = extras is not None and len(extras.whole)
+        products = _squares(model, problem.P, v) if whole else products_of(problem.P, v)
         objective, nonlinear = SumExpression([linear(problem.q, v), *products]), []
         if extras is not None:
             reading, carry = extras.reading, _carrier(extras, v)
@@ -107,8 +102,25 @@ def export(problem: Explicit, write_cone: ConeWriter, extras: Extras | None = No
             if reading.nonlinear_objective is not None:
                 objective = objective + reading.sense / extras.unit * carry(reading.nonlinear_objective.expr)
         model.objective = Objective(expr=objective)
+    curved = extras is not None and extras.reading.is_nonlinear
     model.dual = Suffix(direction=Suffix.IMPORT)
-    return Export(model, v, rows, nonlinear, bool(problem.cones), extras is None)
+    return Export(model, v, rows, nonlinear, bool(problem.cones), extras is None, curved)
+
+
+def _squares(model: Any, P: Matrix, v: list[Any]) -> list[Any]:
+    """Vars that add up to at least ½v'Pv, each with a row of its own over one square.
+
+    Branch and bound meets a quadratic through its tangents. Those of single squares close in quickly, where
+    those of a whole objective span so many magnitudes that SCIP drops them, and never finds a bound.
+    """
+    R = linalg.root(P / 2)
+    model.roots = Var(range(R.shape[0]))
+    model.squares = Var(range(R.shape[0]), bounds=(0, None))
+    for i, (start, stop) in enumerate(pairwise(R.indptr)):
+        row = linear(R.data[start:stop], [v[j] for j in R.indices[start:stop]])
+        model.rows.add(len(model.rows), row == model.roots[i])
+        model.rows.add(len(model.rows), model.roots[i] ** 2 <= model.squares[i])
+    return list(model.squares.values())
 
 
 def _carrier(extras: Extras, v: list[Any]) -> Callable[[Any], Any]:

@@ -79,6 +79,8 @@ class External(Method):
         if self.name == "scip_direct":
             optional("pyscipopt")
             options = {"numerics/feastol": 1e-9 if attempt else 1e-8, "limits/gap": 1e-7} | options
+            if not exported.curved:  # its NLP heuristic returns slacks of −1e-8, which a large μ makes a gain
+                options = {"nlp/disable": True} | options
         if self.name.startswith("scip") and model.component("dual") is not None:
             del model.dual  # SCIP has none
         keywords: dict[str, Any] = {"timelimit": ceil(left)} if left < np.inf else {}

@@ -61,7 +61,7 @@ class Highs(Method):
         return None
 
     def _load(self, problem: Explicit, **options: Any) -> highspy.Highs:
-        highs = highspy.Highs()
+        highs, self.whole = highspy.Highs(), "mip_rel_gap" in options
         defaults = {
             "output_flag": self.tee,
             "small_matrix_value": 1e-12,
@@ -76,9 +76,22 @@ class Highs(Method):
         return highs
 
     def _run(self, highs: highspy.Highs, clock: Clock) -> tuple[Array, Array] | None:
-        # HiGHS counts its limit from the first run. Python checks for Ctrl-C whenever a callback calls it.
+        # HiGHS counts its limit from the first run.
         highs.setOptionValue("time_limit", highs.getRunTime() + clock.check())
-        highs.run()
+        if highs.getNumNz() < 20_000 and not self.whole:
+            highs.run()
+        else:
+            # Only a main thread that is back in Python sees Ctrl-C.
+            highs.HandleUserInterrupt = True
+            thread = highs.startSolve()
+            try:
+                highs.wait()
+            except KeyboardInterrupt:
+                highs.cancelSolve()
+                raise
+            finally:
+                thread.join()
+                highs.HandleUserInterrupt = False
         self.status = f"HiGHS reports: {highs.modelStatusToString(highs.getModelStatus())}"
         self.infeasible = highs.getModelStatus() in _INFEASIBLE
         if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:

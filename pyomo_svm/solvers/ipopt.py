@@ -38,6 +38,7 @@ def find_ipopt() -> str | None:
 class Ipopt(External):
     name: str = "ipopt"
     attempts = 8
+    stubborn = True
 
     def __post_init__(self) -> None:
         self.executable = find_ipopt()

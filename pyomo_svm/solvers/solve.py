@@ -185,7 +185,7 @@ def _solve_with(reading: Reading, method: Method, clock: Clock) -> Report:
         transfer.load_values(reading, found.point.x, found.residual)
         if has_duals:
             transfer.load_duals(reading, found.point.u, found.residual)
-            transfer.remember(reading, found.point)
+            transfer.remember(reading, found)
         else:
             transfer.forget(reading)
     return Report(
