@@ -95,6 +95,25 @@ def test_timestamps_change_nothing(shape, solver):
     assert scores == near(plain.clf.solution().surface.decision_function(exact))
 
 
+@pytest.mark.parametrize("solver", ["svm_ipm", "highs"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_columns_of_unlike_sizes(shape, solver):
+    """The cost depends on the units, so the meaning is checked and not the optimum."""
+    points = X * [1e6, 1, 1e-2] + [1.7e9, 0, 0]
+    m = shaped(shape, "SQSSVM", points)
+    svm.solve(m, solver)
+    fit = m.clf.solution()
+    scores = fit.surface.decision_function
+    if shape == "monotone":
+        steps = np.diag(1e-3 * points.std(axis=0) * [1, 1, -1])
+        assert all((scores(corners(points) + h) >= scores(corners(points) - h) - 1e-10).all() for h in steps)
+    elif shape == "gap":
+        assert abs(scores(points[GROUP]).mean() - scores(points[~GROUP]).mean()) == near(0.2)
+    else:
+        middles, means = scores((points + points[::-1]) / 2), (scores(points) + scores(points[::-1])) / 2
+        assert ((means - middles) * (1 if shape == "convex" else -1)).min() >= -1e-9
+
+
 @pytest.mark.parametrize("units", [1, np.array([1e-3, 1, 1e4])])
 def test_monotone_holds_everywhere_in_a_given_box(units):
     table = pd.DataFrame(X * units, columns=NAMES)
@@ -155,6 +174,17 @@ def test_the_dual_is_the_derivative_in_the_bound(shape):
         costs.append(svm.solve(m).objective)
     assert abs(m.dual[row]) > 1
     assert m.dual[row] == near((costs[1] - costs[0]) / 2e-5, 1e-4)
+
+
+def test_bounds_follow_the_users_own_param():
+    m, t = model("SSVM", X, y), twin("SSVM", X, y)
+    m.level = pyo.Param(initialize=5, mutable=True)
+    m.rising = svm.Monotone(of=m.clf, increasing=1, at_least=m.level)
+    m.even = svm.ScoreGap(of=m.clf, between=(X[GROUP], X[~GROUP]), at_most=m.level)
+    m.level = 0.2
+    rising = t.b[1] >= 0.2
+    assert svm.solve(m).objective == near(t.optimum(rising, *twin_rows("gap", t)))
+    assert m.dual[m.rising.limit[1]] == near(rising.dual_value, 1e-4)
 
 
 @pytest.mark.parametrize("solver", ["svm_ipm", "highs"])

@@ -5,11 +5,12 @@ Each is written over the training block's centred terms, so none cancels on colu
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from pyomo.core import Constraint, Expression, NonNegativeReals, Param, Set, Var
+from pyomo.core import Constraint, Expression, Param, Set, Var, is_constant
 from pyomo.core.base.block import BlockData
 
 from pyomo_svm.blocks.components import present
@@ -31,6 +32,13 @@ class _Surface:
     #: W's Vars by the positions j ≤ k; none for a hyperplane.
     W: dict[tuple[int, int], Any]
     gradient: list[Any]
+
+    @cached_property
+    def spread(self) -> Array:
+        """s, each feature's standard deviation, or 1 if it is constant."""
+        Z, share = self.samples.X - self.origin, self.samples.weight / self.samples.weight.sum()
+        spread = np.sqrt(share @ (Z - share @ Z) ** 2)
+        return np.where(spread > 0, spread, 1.0)
 
     def position(self, feature: Any) -> int:
         """Where a feature lies, given by its name or by its position."""
@@ -74,23 +82,22 @@ class _ShapeData(BlockData):
         pairs = sorted({_ordered(j, k) for j in sums for k in used[j]})
         key = {(j, k): (names[j], names[k]) for j, k in pairs}
         self.features = Set(initialize=[names[j] for j in sums])
-        self.at_least = Param(
-            self.features,
-            initialize=number("at_least", present(at_least), zero=True),
-            mutable=True,
-            doc="the bound of each limit",
-        )
+        self.at_least = _bound("at_least", at_least, self.features)
         self.pairs = Set(initialize=list(key.values()), dimen=2, doc="the entries of W that the limits read")
-        self.t = Var(self.pairs, domain=NonNegativeReals, initialize=0.0, doc="at least |W|")
-        self.abs_upper = Constraint(self.pairs, doc="t − W ≥ 0")
-        self.abs_lower = Constraint(self.pairs, doc="t + W ≥ 0")
+        # In standardised units t is of the order of the score, which every solver expects of a Var.
+        unit = np.outer(surface.spread, surface.spread)
+        self.t = Var(self.pairs, initialize=0.0, doc="at least sⱼsₖ|Wⱼₖ|, with s the standard deviations")
+        self.abs_upper = Constraint(self.pairs, doc="t − sⱼsₖWⱼₖ ≥ 0")
+        self.abs_lower = Constraint(self.pairs, doc="t + sⱼsₖWⱼₖ ≥ 0")
         for pair in pairs:
-            self.abs_upper[key[pair]] = 0, self.t[key[pair]] - surface.W[pair], None
-            self.abs_lower[key[pair]] = 0, self.t[key[pair]] + surface.W[pair], None
+            t, entry = self.t[key[pair]], float(unit[pair]) * surface.W[pair]
+            self.abs_upper[key[pair]] = 0, t - entry, None
+            self.abs_lower[key[pair]] = 0, t + entry, None
         self.limit = Constraint(self.features, doc="its dual is the objective's derivative in at_least")
         for j, total in sums.items():
-            worst = sum(float(widths[j, k]) * self.t[key[_ordered(j, k)]] for k in used[j])
-            self.limit[names[j]] = self.at_least[names[j]], total - worst, None
+            worst = sum(float(widths[j, k] / unit[j, k]) * self.t[key[_ordered(j, k)]] for k in used[j])
+            # With None for an upper bound, Pyomo would move an Expression into the body and flip the dual.
+            self.limit[names[j]] = self.at_least[names[j]], total - worst, np.inf
 
 
 class MonotoneData(_ShapeData):
@@ -153,10 +160,8 @@ class ConvexData(_ShapeData):
 
     def build(self, *, of: Any, features: Any = None, at_least: Any = 0.0) -> None:
         surface = self._surface(of)
-        X, weight = surface.samples.X - surface.origin, surface.samples.weight
-        chosen = surface.positions(range(X.shape[1]) if features is None else features)
-        spread = np.sqrt(weight @ (X - weight @ X / weight.sum()) ** 2 / weight.sum())
-        spread[spread == 0] = 1.0
+        spread = surface.spread
+        chosen = surface.positions(range(len(spread)) if features is None else features)
         widths = np.zeros((len(spread),) * 2)
         widths[:, chosen] = spread[chosen] / spread[:, None]
         np.fill_diagonal(widths, 0.0)
@@ -208,9 +213,7 @@ class ScoreGapData(_ShapeData):
         first, second = (_moments(surface, table) for table in between)
         mean, square = (first[k] - second[k] for k in range(2))
         square[np.diag_indices_from(square)] /= 2
-        self.at_most = Param(
-            initialize=number("at_most", present(at_most), zero=True), mutable=True, doc="the bound on |gap|"
-        )
+        self.at_most = _bound("at_most", at_most)
         self.gap = Expression(
             expr=sum(float(square[pair]) * var for pair, var in surface.W.items())
             + sum(factor * term for factor, term in zip(mean.tolist(), surface.gradient, strict=True)),
@@ -251,6 +254,14 @@ class ScoreGap(KeywordBlock):
     """
 
     _ComponentDataClass = ScoreGapData
+
+
+def _bound(name: str, given: Any, *index: Any) -> Any:
+    """A mutable Param; or, given the user's own, an Expression that follows it."""
+    now, doc = number(name, present(given), zero=True), "the bound of limit"
+    if is_constant(given):
+        return Param(*index, initialize=now, mutable=True, doc=doc)
+    return Expression(*index, initialize=given, doc=doc)
 
 
 def _ordered(j: int, k: int) -> tuple[int, int]:
