@@ -44,7 +44,8 @@ def coefficients(expression, variables):
 
 def test_pprint_reads_like_the_paper():
     frame = pd.DataFrame({"x": [2.0, -3.0]}, index=["in", "out"])
-    block = model_of("L1SQSSVM", frame, [1, -1], lam=1.0, mu=2.0).clf
+    model = model_of("L1SQSSVM", frame, [1, -1], lam=1.0, mu=2.0)
+    block = model.clf
     assert str(block.margin["in"].expr) == "1  <=  2.0*clf.w[x,x] + 2.0*clf.b[x] + clf.c + clf.xi[in]"
     assert "-4.5*clf.w[x,x] + 3.0*clf.b[x] - clf.c + clf.xi[out]" in printed(block)
     assert block.lam.mutable
