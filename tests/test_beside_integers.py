@@ -1,5 +1,6 @@
 """Training blocks beside integer variables, against enumeration."""
 
+import subprocess
 import sys
 from functools import cache
 from itertools import combinations, product
@@ -8,7 +9,8 @@ import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-from twins import IPOPT, model, near, overlapping, slope, twin
+from support import IPOPT
+from twins import model, near, overlapping, slope, twin
 
 import pyomo_svm as svm
 
@@ -196,3 +198,17 @@ def test_an_unbounded_integer_is_named(kind):
     m.obj.set_value(m.clf.cost - m.count)
     with pytest.raises(svm.UnboundedError, match="count"):
         svm.solve(m)
+
+
+def test_a_long_scip_log_does_not_block():
+    """A full pipe stops the process for good, so this runs in a child."""
+    script = f"""
+import pyomo.environ as pyo, pyomo_svm as svm
+m = pyo.ConcreteModel()
+m.clf = svm.L1SQSSVM(X={X.tolist()}, y={y.tolist()}, lam=3, mu=20)
+m.clf.b.domain = pyo.Integers
+m.obj = pyo.Objective(expr=m.clf.cost)
+svm.solve(m, "scip", tee=True, options={{"display/verblevel": 5, "display/lpinfo": True}})
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60, check=True)
+    assert len(done.stdout) > 2**16

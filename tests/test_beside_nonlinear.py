@@ -5,7 +5,8 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 from scipy.optimize import minimize_scalar
-from twins import IPOPT, block, model, near, overlapping, slope, twin
+from support import IPOPT
+from twins import block, model, near, overlapping, slope, twin
 
 import pyomo_svm as svm
 
@@ -13,8 +14,8 @@ X, y = overlapping()
 KINDS = ["SSVM", "L1SQSSVM", "LPSVM", "RSOCPSVM"]
 
 
-def in_a_ball(kind):
-    m = model(kind, X, y)
+def in_a_ball(kind, rows=None):
+    m = model(kind, X[:rows], y[:rows])
     m.ball = pyo.Constraint(expr=sum(var**2 for var in slope(m.clf).values()) <= 0.09)
     return m
 
@@ -31,6 +32,16 @@ def test_a_convex_quadratic_row(kind, solver):
     assert m.dual[m.ball] == near(-ball.dual_value.item(), 1e-3)
     assert fit.margin_multipliers == near(t.rows[0].dual_value, 2e-3)
     assert [row.name for row in fit.side_rows] == ["ball"]
+
+
+def test_without_ipopt_scip_gives_values_but_no_multipliers(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda *args, **keywords: None)
+    m, t = in_a_ball("SSVM"), twin("SSVM", X, y)
+    report = svm.solve(m)
+    assert (report.solver, report.certificate) == ("scip_direct", None)
+    assert (report.objective, m.obj()) == near((t.optimum(cp.sum_squares(t.b) <= 0.09),) * 2)
+    with pytest.raises(svm.SolveError, match="Ipopt"):
+        m.clf.solution()
 
 
 @pytest.mark.parametrize("solver", ["highs", "svm_ipm"])
@@ -75,7 +86,8 @@ def test_the_cost_in_a_constraint(kind, solver):
     assert fit.margin_multipliers == near(t.rows[0].dual_value / good.dual_value, 5e-3)
 
 
-@pytest.mark.parametrize("solver", [IPOPT, "scip"])
+@pytest.mark.ipopt
+@pytest.mark.parametrize("solver", ["ipopt", "scip"])
 @pytest.mark.parametrize(("kind", "shift"), [("SSVM", 0), ("SQSSVM", 0), ("SSVM", 1e6)])
 def test_the_score_of_a_point_that_is_itself_a_variable(kind, shift, solver):
     """A point must be accepted, and both moving it and bending the classifier have a price."""
@@ -127,7 +139,7 @@ def test_integers_beside_a_nonlinear_row():
 
 @pytest.mark.parametrize("solver", [IPOPT, "scip"])
 def test_an_infeasible_nonlinear_row_leaves_the_values_alone(solver):
-    m = in_a_ball("SSVM")
+    m = in_a_ball("SSVM", 6)
     m.steep = pyo.Constraint(expr=m.clf.u[0] >= 1)
     before = [var.value for var in m.component_data_objects(pyo.Var)]
     with pytest.raises(svm.InfeasibleError):

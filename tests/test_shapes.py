@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 import pytest
-from twins import IPOPT, PARAMETERS, model, near, overlapping, twin
+from support import IPOPT
+from twins import PARAMETERS, model, near, overlapping, twin
 
 import pyomo_svm as svm
 

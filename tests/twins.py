@@ -6,10 +6,10 @@ import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from support import cvxpy_minimum
 
 import pyomo_svm as svm
 
-IPOPT = pytest.param("ipopt", marks=pytest.mark.ipopt)
 PARAMETERS = {
     "SSVM": {"mu": 2.0},
     "SQSSVM": {"mu": 20.0},
@@ -60,12 +60,7 @@ class Twin(NamedTuple):
         return 0.5 * cp.sum(cp.multiply(X @ self.W, X), axis=1) + X @ self.b + self.c
 
     def optimum(self, *rows, objective=None):
-        return optimum(self.cost if objective is None else objective, [*self.rows, *rows])
-
-
-def optimum(objective, rows):
-    problem = cp.Problem(cp.Minimize(objective), rows)
-    return problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+        return cvxpy_minimum(self.cost if objective is None else objective, [*self.rows, *rows])
 
 
 def twin(kind, X, y):

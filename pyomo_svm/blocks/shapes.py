@@ -89,6 +89,7 @@ class _ShapeData(BlockData):
         self.t = Var(self.pairs, initialize=0.0, doc="at least sⱼsₖ|Wⱼₖ|, with s the standard deviations")
         self.abs_upper = Constraint(self.pairs, doc="t − sⱼsₖWⱼₖ ≥ 0")
         self.abs_lower = Constraint(self.pairs, doc="t + sⱼsₖWⱼₖ ≥ 0")
+        self.plumbing = self.abs_upper, self.abs_lower  # which a solution leaves out of the user's rows
         for pair in pairs:
             t, entry = self.t[key[pair]], float(unit[pair]) * surface.W[pair]
             self.abs_upper[key[pair]] = 0, t - entry, None

@@ -16,7 +16,7 @@ from pyomo_svm.errors import InfeasibleError, SolveError
 from pyomo_svm.numerics import linalg, scaling
 from pyomo_svm.numerics.canonical import canonical
 from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
-from pyomo_svm.numerics.diagnosis import Conflict
+from pyomo_svm.numerics.diagnosis import Conflict, Ray
 from pyomo_svm.numerics.driver import diagnose, optimise
 from pyomo_svm.numerics.finish import finish
 from pyomo_svm.numerics.ipm import InteriorPoint
@@ -35,6 +35,9 @@ _MOST_BRANCHES = 100
 _VERDICTS = 2
 _NO_INTEGERS = np.zeros(0, int)
 
+#: A unit for each variable and one for the objective, as from `scaling.choose`.
+Units = tuple[Array, float]
+
 
 def with_integers(reading: Reading, method: Method, clock: Clock) -> Checked:
     """Let the solver choose the integers, then certify the continuous problem that they leave.
@@ -43,12 +46,10 @@ def with_integers(reading: Reading, method: Method, clock: Clock) -> Checked:
     tolerances are absolute, so the choice is made again if the optimum turns out far below its unit.
     """
     program, verdicts = reading.program, 0
-    # A block's cost may lie anywhere between its smooth part's scale and its penalties'. The relaxation says.
-    near = _continuous(program, method, clock) if reading.parts else None
     for attempt in range(_VERDICTS):
-        units = _units(reading, program, attempt, None if attempt else near)
+        units = _units(reading, attempt, None if attempt else _relaxed(reading, clock))
         found = _branch(reading, method, attempt, clock, units)
-        if found is not None and (finer := _units(reading, program, attempt, found))[1] < 0.01 * units[1]:
+        if found is not None and (finer := _units(reading, attempt, found))[1] < 0.01 * units[1]:
             found = _branch(reading, method, attempt, clock, finer, found)
         if found is not None:
             return found
@@ -63,7 +64,7 @@ def _branch(
     method: Method,
     attempt: int,
     clock: Clock,
-    units: tuple[Array, float],
+    units: Units,
     best: Checked | None = None,
 ) -> Checked | None:
     """The optimum with exactly whole integers, or None if the solver finds none.
@@ -72,19 +73,20 @@ def _branch(
     gain, the solver is asked again for each side of the integer that let most through.
     """
     whole, nodes, (columns, unit) = reading.integers, [reading.program], units
+    with_duals = method if isinstance(method, Highs) else InteriorPoint()
     for _ in range(_MOST_BRANCHES):
         if not nodes:
             return best
         node = nodes.pop()
         scaled = _keeping_big_m(node.rescaled(columns, unit)[0], whole)
-        answer = _integer_answer(reading, scaled, method, attempt, clock, columns, unit)
+        answer = _integer_answer(reading, scaled, method, attempt, clock, units)
         if answer is None:
             if method.infeasible:
                 continue
             return None
         x, claim = np.clip(answer[0] * columns, *node.bounds()), answer[1] * unit
         with suppress(Conflict):
-            found = _continuous(reading.with_integers_at(x), method, clock)
+            found = optimise(reading.with_integers_at(x), with_duals, clock)
             if best is None or found.objective < best.objective:
                 best = found
         if best is not None and _meets(best.objective, claim, unit):
@@ -118,20 +120,15 @@ def _keeping_big_m(program: Program, whole: Array) -> Program:
 
 
 def _integer_answer(
-    reading: Reading, scaled: Program, method: Method, attempt: int, clock: Clock, columns: Array, unit: float
+    reading: Reading, scaled: Program, method: Method, attempt: int, clock: Clock, units: Units
 ) -> tuple[Array, float] | None:
     """The solver's x and objective for a scaled program."""
     if isinstance(method, Highs):
         return method.integer_solution(scaled, reading.integers, attempt, clock)
     assert isinstance(method, External)
-    extras = Extras(reading, columns, unit, np.zeros(0), reading.integers)
+    extras = Extras(reading, *units, np.zeros(0), reading.integers)
     outcome = method.outcome(scaled, attempt, clock, extras)
     return outcome and (outcome.x, outcome.objective)
-
-
-def _continuous(program: Program, method: Method, clock: Clock) -> Checked:
-    """Solve a program without integers. Of the solvers that take integers, only HiGHS gives duals."""
-    return optimise(program, method if isinstance(method, Highs) else InteriorPoint(), clock)
 
 
 def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tuple[Reading, Checked, bool]:
@@ -141,8 +138,10 @@ def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tu
     gives none, so they come from Ipopt, started at its answer. Without Ipopt only feasibility is certified.
     """
     program, whole, start, verdicts = reading.program, reading.integers, transfer.present_x(reading), 0
+    learned: Units | None = _units(reading, 0, _relaxed(reading, clock))
     for attempt in range(_VERDICTS if len(whole) else method.attempts):
-        outcome = _outcome(reading, program, method, attempt, clock, start, whole)
+        units, learned = learned or _units(reading, attempt), None
+        outcome = _outcome(reading, program, method, attempt, clock, units, start, whole)
         if outcome is None:
             if not attempt:
                 diagnose(replace(program, q=0 * program.q), clock)
@@ -150,28 +149,32 @@ def with_nonlinear_parts(reading: Reading, method: External, clock: Clock) -> tu
             if verdicts == _VERDICTS:
                 break
             continue
-        if outcome.u is None and find_ipopt() and (polished := _polished(reading, outcome, clock)):
+        if outcome.u is None and find_ipopt() and (polished := _polished(reading, outcome, clock, units)):
             return *polished, True
         tangent, found = _tangent(reading, outcome, clock)
         if (found.certificate.feasibility if outcome.u is None else found.error) <= TOLERANCE:
             return tangent, found, outcome.u is not None
         method.status = f"{found.certificate}; {method.status}"
+        if outcome.u is not None:
+            learned = _units(tangent, attempt, found)
     local = "near its starting values (Ipopt searches only locally)"
     raise _failure(method, verdicts, local if isinstance(method, Ipopt) else "with its nonlinear rows")
 
 
-def _polished(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading, Checked] | None:
+def _polished(
+    reading: Reading, outcome: Outcome, clock: Clock, units: Units
+) -> tuple[Reading, Checked] | None:
     """A global solver's answer with Ipopt's multipliers, unless Ipopt strays to a worse point."""
     tangent, found = _tangent(reading, outcome, clock)
     claim, program = found.objective + tangent.constant, reading.with_integers_at(outcome.x)
     # Ipopt's third set-up relaxes bounds, which it needs where the fixed integers leave no interior.
-    local = _outcome(reading, program, Ipopt(), 2, clock, outcome.x, _NO_INTEGERS)
+    local = _outcome(reading, program, Ipopt(), 2, clock, units, outcome.x, _NO_INTEGERS)
     if local is None:
         return None
     # Ipopt blurs the exact zeros of whatever the integers switch off, and all terms of a row may be those.
     blurred = np.maximum(np.abs(outcome.x), np.abs(local.x)) < 1e-7 * program.size
     tangent, found = _tangent(reading, local._replace(x=np.where(blurred, 0.0, local.x)), clock)
-    good = found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, 1.0)
+    good = found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, units[1])
     return (tangent, found) if good else None
 
 
@@ -181,11 +184,12 @@ def _outcome(
     method: External,
     attempt: int,
     clock: Clock,
+    units: Units,
     start: Array,
     whole: Array,
 ) -> Outcome | None:
     """The solver's answer in the program's own scale."""
-    columns, unit = _units(reading, program, attempt)
+    columns, unit = units
     scaled, back = program.rescaled(columns, unit)
     outcome = method.outcome(scaled, attempt, clock, Extras(reading, columns, unit, start / columns, whole))
     if outcome is None or not np.isfinite(outcome.x).all():
@@ -211,11 +215,6 @@ def _tangent(reading: Reading, outcome: Outcome, clock: Clock) -> tuple[Reading,
     found = _with_bound_multipliers(program, transfer.present_point(tangent, program, x))
     if outcome.u is None:
         return tangent, found
-    # A block that does not matter to the optimum has only noise for multipliers, which no scale can excuse.
-    work = np.abs(found.point.u) * found.row_scale
-    quiet = Point(x, np.where(work > 1e-8 * work.max(initial=0.0), found.point.u, 0.0))
-    found = min(found, _with_bound_multipliers(program, quiet), key=lambda each: each.error)
-
     # The finish may slide along a tangent, so its answer has to pass against the tangents at its own place.
     finished = canonical(program, finish(program, found, clock), tangent.ties())
     transfer.load_values(tangent, finished.point.x, finished.residual)
@@ -241,10 +240,20 @@ def _with_bound_multipliers(program: Program, point: Point) -> Checked:
     return check(program, program.balanced(Point(point.x, u), nearest), kink=EXACT)
 
 
-def _units(
-    reading: Reading, program: Program, attempt: int, near: Checked | None = None
-) -> tuple[Array, float]:
+def _relaxed(reading: Reading, clock: Clock) -> Checked | None:
+    """The optimum without integrality and nonlinear rows, if the objective pays for a training block.
+
+    A block's cost may lie anywhere between its smooth part's scale and its penalties', and this tells where.
+    """
+    if any(part.weight for part in reading.parts):
+        with suppress(Ray, SolveError):
+            return optimise(reading.program, clock=clock)
+    return None
+
+
+def _units(reading: Reading, attempt: int, near: Checked | None = None) -> Units:
     """A scaling that keeps integers whole, and leaves alone an objective that the program does not hold."""
+    program = reading.program
     if near is not None:
         # A big-M would pass for the size of its row's terms.
         general = linalg.row_norms(linalg.submatrix(program.A, None, reading.integers)) > 0
