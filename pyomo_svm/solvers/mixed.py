@@ -168,14 +168,17 @@ def _polished(
     tangent, found = _tangent(reading, outcome, clock)
     claim, program = found.objective + tangent.constant, reading.with_integers_at(outcome.x)
     # Ipopt's third set-up relaxes bounds, which it needs where the fixed integers leave no interior.
-    local = _outcome(reading, program, Ipopt(), 2, clock, units, outcome.x, _NO_INTEGERS)
-    if local is None:
-        return None
-    # Ipopt blurs the exact zeros of whatever the integers switch off, and all terms of a row may be those.
-    blurred = np.maximum(np.abs(outcome.x), np.abs(local.x)) < 1e-7 * program.size
-    tangent, found = _tangent(reading, local._replace(x=np.where(blurred, 0.0, local.x)), clock)
-    good = found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, units[1])
-    return (tangent, found) if good else None
+    for attempt in 2, 0:
+        local = _outcome(reading, program, Ipopt(), attempt, clock, units, outcome.x, _NO_INTEGERS)
+        if local is None:
+            continue
+        # Ipopt blurs the exact zeros of whatever the integers switch off, and a row may have no other terms.
+        blurred = np.maximum(np.abs(outcome.x), np.abs(local.x)) < 1e-7 * program.size
+        tangent, found = _tangent(reading, local._replace(x=np.where(blurred, 0.0, local.x)), clock)
+        if found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, units[1]):
+            return tangent, found
+        units = _units(tangent, attempt, found)
+    return None
 
 
 def _outcome(
