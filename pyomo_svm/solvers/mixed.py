@@ -177,7 +177,7 @@ def _polished(
         tangent, found = _tangent(reading, local._replace(x=np.where(blurred, 0.0, local.x)), clock)
         if found.error <= TOLERANCE and _meets(found.objective + tangent.constant, claim, units[1]):
             return tangent, found
-        units = _units(tangent, attempt, found)
+        units = _units(reading, attempt)
     return None
 
 
