@@ -26,6 +26,11 @@ from pyomo_svm.data import Array
 Writer = Callable[[int], Any]
 
 
+def components(block: Any) -> list[Any]:
+    """A block's own components of every type, without the set-up that Pyomo's iterators cost."""
+    return [component for component, _ in block._decl_order if component is not None]
+
+
 class LazyRow(ConstraintData):
     """A row that is the block's own while `_expr` is None."""
 

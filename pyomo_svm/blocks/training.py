@@ -10,7 +10,8 @@ from pyomo.gdp.util import get_transformed_constraints
 
 from pyomo_svm.blocks import lazy, transfer
 from pyomo_svm.blocks.components import FormBlockData
-from pyomo_svm.blocks.reading import Part, Reading, read
+from pyomo_svm.blocks.part import Part
+from pyomo_svm.blocks.reading import Reading, read
 from pyomo_svm.blocks.terms import derivatives
 from pyomo_svm.data import Array, Samples
 from pyomo_svm.errors import DataError, SolveError
@@ -129,8 +130,9 @@ def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
     if reading.symbols.tangents:
         if handed.error <= ORDINARY:
             return program, found._replace(certificate=handed)
-    elif slack_error <= ORDINARY and (found := finish(program, found, Clock())).error <= TOLERANCE:
-        if handed.error <= ORDINARY or _is_near(program, loose.point, found):
+    elif slack_error <= ORDINARY:
+        found = finish(program, found, Clock())
+        if found.error <= TOLERANCE and (handed.error <= ORDINARY or _is_near(program, loose.point, found)):
             return program, canonical(program, found, reading.ties())
     raise SolveError(
         f"The values and duals in the model fail the certificate ({handed}). Either the model has changed since "
@@ -149,7 +151,7 @@ def _slack_error(reading: Reading, found: Checked) -> float:
     """How far the slack Vars, which the program leaves out, are from the values that the others imply."""
     error = 0.0
     for part in reading.parts:
-        form, implied = part.form, transfer.block_values(part, found.point.x, found.residual)
+        form, implied = part.form, part.values(found.point.x, found.residual)
         for rows in form.rows:
             if rows.slack and part.weight:
                 span = form.spans[rows.name]
@@ -166,7 +168,7 @@ def _slack_error(reading: Reading, found: Checked) -> float:
 def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> Any:
     form, (x, u) = part.form, found.point
     duals = transfer.row_duals(reading, u)
-    values = transfer.block_values(part, x, found.residual)
+    values = part.values(x, found.residual)
     mine, residual = u[part.rows], found.residual[part.rows]
     by_row = dict(zip(map(id, reading.constraints), reading.sense * duals, strict=True))
     for rows in form.rows:
@@ -191,7 +193,9 @@ def _explain(reading: Reading, part: Part, program: Program, found: Checked) -> 
         np.minimum.at(slack, reading.side_of, np.abs(found.residual[reading.sides]))
         own_ids = set(map(id, part.block.own.constraints.values()))
         for j in np.unique(reading.side_of[touches]):
-            if id((row := reading.constraints[j]).parent_component()) not in own_ids:
+            row = reading.constraints[j]
+            plumbing = map(id, getattr(row.parent_block(), "plumbing", ()))
+            if id(row.parent_component()) not in {*own_ids, *plumbing}:
                 side_rows.append(SideRow(row.name, float(slack[j]), float(duals[j]) + 0.0))
                 sides[side_rows[-1].name] = reading.sides[
                     slice(*np.searchsorted(reading.side_of, [j, j + 1]))

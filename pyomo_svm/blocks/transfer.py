@@ -5,26 +5,18 @@ from pyomo.core import Suffix
 from pyomo.core.staleflag import StaleFlagManager
 
 from pyomo_svm.blocks import lazy
-from pyomo_svm.blocks.reading import Part, Reading
+from pyomo_svm.blocks.part import Part
+from pyomo_svm.blocks.reading import Reading
 from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.certificate import Checked
 from pyomo_svm.numerics.program import Point, Program
 
 
-def block_values(part: Part, x: Array, residual: Array) -> dict[str, Array]:
-    """A block's Vars at a point of the model's program."""
-    # A slack whose row is gone has nothing to pay for.
-    values = part.form.values(x[part.columns], residual[part.rows] * part.live)
-    for name, explicit in part.explicit.items():
-        values[name][list(explicit)] = x[list(explicit.values())]
-    return values
-
-
 def load_values(reading: Reading, x: Array, residual: Array) -> None:
     StaleFlagManager.mark_all_as_stale()
     for part in reading.parts:
-        for name, values in block_values(part, x, residual).items():
+        for name, values in part.values(x, residual).items():
             lazy.set_values(part.block.own.variables[name], values)
     for var, value in zip(
         reading.variables, (x[len(x) - len(reading.variables) :] + 0.0).tolist(), strict=True

@@ -81,6 +81,7 @@ class HullDistance:
             low, high = scores[mine & (z > 0)].max(initial=-INF), scores[mine & ~full].min(initial=INF)
             if -INF < low < high and not answer.context.get("side_rows"):
                 edges[k] = (low + high) / 2 if high < INF else low
+        w = w * classes.Z.any(axis=0)  # any w in [−1, 1] suits a constant feature
         r, level = edges.mean(), (edges[1] - edges[0]) / 2
         return hyperplane_solution(
             classes,
@@ -162,7 +163,9 @@ class EllipsoidDistance:
 
     def _explain(self, answer: Answer) -> LinearSolution:
         classes, values, w = self.classes, answer.values, answer.multipliers["difference"]
-        closest = classes.means + [values["u1"] @ classes.factors[0], values["u2"] @ classes.factors[1]]
+        closest = classes.means + np.array(
+            [values["u1"] @ classes.factors[0], values["u2"] @ classes.factors[1]]
+        )
         r, z, zeros = answer.cost / 2, np.ones(2), np.zeros(len(w))
         if self.norm == 2 and r > 1e-8 * classes.scale.min():
             # In the scale of SOCPSVM, whose margin is 1.

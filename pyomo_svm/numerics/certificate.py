@@ -1,13 +1,15 @@
 """How far a point is from satisfying the optimality conditions."""
 
 from dataclasses import dataclass
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
 
 from pyomo_svm.data import Array
-from pyomo_svm.numerics.linalg import absolute_products, dot
+from pyomo_svm.numerics.linalg import dot, inner, largest
 from pyomo_svm.numerics.program import Point, Program
+from pyomo_svm.numerics.sizes import TINY, Sizes
 
 #: No answer with a larger error is returned.
 TOLERANCE = 1e-6
@@ -16,7 +18,6 @@ EXACT = 1e-9
 #: A row this near its kink, relative to its terms, is at it.
 ROUNDING = 1e-12
 
-_TINY = 1e-300
 _EPSILON = 1e-16
 
 
@@ -75,69 +76,60 @@ def check(program: Program, point: Point, kink: float = ROUNDING) -> Checked:
     A runaway point must not pass by making the scales huge. So large terms that cancel count as the rounding
     error that they cause, and never as size.
     """
-    k, lo, hi, size, (owner, row_owner) = (
-        program.general,
-        program.lo,
-        program.hi,
-        program.size,
-        program.judges,
-    )
+    k, lo, hi, at, sizes = program.general, program.lo, program.hi, program.at, program.sizes
     x, u = point.x, np.minimum(np.maximum(point.u, lo), hi)
     for cone in program.cones:
         u[cone[0]] = max(u[cone[0]], np.linalg.norm(u[cone[1:]]))
     rho, Px = program.residual(x), dot(program.P, x)
-    gradient = np.abs(Px + program.q - program.pull(u))
-    abs_x, abs_u, abs_r = np.abs(x), np.abs(u), np.abs(program.r)
+    slope = Px + program.q
+    gradient, abs_x, abs_u = np.abs(slope - program.pull(u)), np.abs(x), np.abs(u)
 
     # A floor on each scale keeps noise around an exact zero from counting as a relative error of 1.
-    magnitude = np.maximum(abs_x, 0.1 * size)
-    terms, column_scale = absolute_products(program.A, magnitude, abs_u[:k])
-    curved = dot(program.abs_P, abs_x)
-    column_scale += curved + np.abs(program.q) + np.bincount(program.at, abs_u[k:], len(x))
-    owners = len(program.least_worth)
-    floor = _vanishing(column_scale, size, owner, owners)
-    if program.reach is not size:
-        floor = np.minimum(floor, _vanishing(column_scale, program.reach, owner, owners))
+    magnitude = np.maximum(abs_x, sizes.least)
+    terms, column_scale = program.absolute_products(magnitude, abs_u[:k])
+    curved = dot(sizes.abs_P, abs_x)
+    column_scale += curved + sizes.abs_q + np.bincount(at, abs_u[k:], len(x))
+    floor = _vanishing(column_scale, program.size, sizes)
+    if sizes.spread:
+        floor = np.minimum(floor, _vanishing(column_scale, program.reach, sizes))
     column_scale += floor
-
     # A stiff variable matters at a magnitude far below its size.
-    alone = np.maximum(abs_x, np.minimum(magnitude, column_scale / (program.curvature + 1e-200)))
-    row_scale = np.concatenate((terms, alone[program.at])) + abs_r + _TINY
+    alone = np.maximum(abs_x, np.minimum(magnitude, column_scale * sizes.compliance))
+    row_scale = np.concatenate((terms, alone[at])) + sizes.abs_r
     noise = _EPSILON * row_scale
-    if (magnitude > program.ceiling).any():
-        terms = absolute_products(program.A, np.minimum(magnitude, program.ceiling), abs_u[:k])[0]
-        row_scale[:k] = terms + abs_r[:k] + _TINY
+    if np.count_nonzero(magnitude > sizes.ceiling):
+        capped = program.absolute_products(np.minimum(magnitude, sizes.ceiling), abs_u[:k])[0]
+        row_scale[:k] = capped + sizes.abs_r[:k]
+
     distance = np.abs(rho)
     at_kink = distance <= kink * row_scale + 16 * noise
     residual = np.where(at_kink, 0.0, rho)
     price = np.where(residual > 0, hi, lo)
     binding = np.isinf(price) | at_kink
     price[binding] = 0.0
-    slackness = np.abs(price - u) * distance
-    error = (distance + noise) / row_scale * (binding & (lo < hi))
+    excess = np.abs(price - u)
+    error = (distance + noise) / row_scale * (binding & sizes.live)
     for cone in program.cones:
         row_scale[cone] = row_scale[cone].max()
-        slackness[cone] = abs(u[cone] @ rho[cone]) / len(cone)
+        excess[cone], distance[cone] = 1 / len(cone), abs(u[cone] @ rho[cone])
         error[cone] = max(0.0, np.linalg.norm(rho[cone[1:]]) + rho[cone[0]]) / row_scale[cone]
 
-    def by_owner(of_rows: Array, of_columns: Array) -> Array:
-        total = np.bincount(row_owner, of_rows, owners) + np.bincount(owner, of_columns, owners)
-        total[0] = total.sum()  # the user's part is judged with the whole
-        return total
-
-    gap = by_owner(slackness, abs_x * (gradient + _EPSILON * curved))
-    worth = np.abs(by_owner(u * program.r, x * Px)) + np.abs(by_owner(price * residual, x * (Px + program.q)))
-    floor = by_owner(1e-3 * abs_u * row_scale, 1e-6 * size * column_scale)
-    worth += np.minimum(floor, program.least_worth) + _TINY
-    objective = float((x * (0.5 * Px + program.q)).sum() + (price * residual).sum())
-    errors = error.max(initial=0.0), (gradient / column_scale).max(initial=0.0), (gap / worth).max()
-    certificate = Certificate(*(float(e) if np.isfinite(e + objective) else np.inf for e in errors))
+    total = sizes.by_owner
+    gap = total(excess, distance, abs_x, gradient + _EPSILON * curved)
+    worth = abs(total(u, program.r, x, Px)) + abs(total(price, residual, x, slope))
+    least = 1e-3 * total(abs_u, row_scale, 1e-2 * sizes.least, column_scale)
+    worth += np.minimum(least, sizes.least_worth) + TINY
+    objective = inner(x, slope - 0.5 * Px) + inner(price, residual)
+    errors = largest(error), largest(gradient / column_scale), largest(np.atleast_1d(gap / worth))
+    certificate = Certificate(*(e if isfinite(e + objective) else np.inf for e in errors))
     return Checked(Point(x, u), certificate, residual, row_scale, column_scale, objective)
 
 
-def _vanishing(column_scale: Array, size: Array, owner: Array, owners: int) -> Array:
+def _vanishing(column_scale: Array, size: Array, sizes: Sizes) -> Array:
     """The scale for a gradient entry whose own terms all vanish: a small share of its neighbours'."""
-    level = np.zeros(owners)
+    if sizes.judges is None:
+        return 1e-4 * (largest(column_scale * size) or 1.0) / size
+    owner, level = sizes.judges[0], np.zeros(len(sizes.least_worth))
     np.maximum.at(level, owner, column_scale * size)
     level[0] = max(level[0], 1e-3 * level.max()) or 1.0
-    return 1e-4 * level[owner] / size + _TINY
+    return 1e-4 * level[owner] / size + TINY

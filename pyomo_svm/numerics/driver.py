@@ -4,6 +4,7 @@ from itertools import cycle
 
 import numpy as np
 
+from pyomo_svm.data import Array
 from pyomo_svm.errors import SolveError
 from pyomo_svm.numerics import diagnosis, scaling, working_set
 from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
@@ -59,10 +60,10 @@ class _Run:
 
     def solve(self, guess: Point | None) -> Checked:
         program = self.program
-        if self.method.stubborn:
-            self._diagnose()
         if guess is not None and self.method.warm:
-            found = finish(program, check(program, guess), self.clock, steps=4)
+            found = check(program, guess)
+            if found.error >= 1e-2 * EXACT:
+                found = finish(program, found, self.clock, steps=4)
             if found.error < EXACT:
                 return found
         try:
@@ -91,14 +92,14 @@ class _Run:
             self.diagnosed = True
             diagnose(self.program, self.clock, feasible)
 
-    def _directly(self, program: Program, rough: bool = False) -> Point:
+    def _directly(self, program: Program, start: Array | None = None, rough: bool = False) -> Point:
         """Give the method the program in one scaling after another, until a candidate finishes exactly."""
         self.rows_tried, self.method.rough = program.general, rough
         best, near, levels = None, None, cycle(_LEVELS)
         for attempt in range(self.method.attempts):
             columns, unit = scaling.choose(program, near, _LEVELS[0] if near else next(levels))
             scaled, back = program.rescaled(columns, unit)
-            earlier, near = near, None
+            earlier, near, self.method.start = near, None, None if start is None else start / columns
             for x, u in self.method.candidates(scaled, attempt, self.clock):
                 found = check(program, Point(x * columns, u * back))
                 if rough and found.error < 1e-2:

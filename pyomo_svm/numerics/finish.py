@@ -46,6 +46,8 @@ def finish(program: Program, start: Checked, clock: Clock, steps: int = 10) -> C
         changes, point = _revise(program, state, point, target, found)
         if (not changes and best is not found) or changes > 2 * fewest + 8:
             break
+        if steps < 10 and changes > 3 + len(columns) / 2:
+            break
         if not _is_wild(found):
             fewest = min(fewest, changes)
     return _snapped(program, best)
@@ -71,7 +73,7 @@ def _guess(program: Program, near: Checked) -> Array:
     """Of each complementary pair, take the one that is smaller on its own scale to be zero."""
     u, k, rho = near.point.u, program.general, near.residual
     # The multiplier at which a row would dominate an entry of the gradient.
-    share = linalg.absolute_products(program.A, 1 / near.column_scale, u[:k])[0]
+    share = program.absolute_products(1 / near.column_scale, u[:k])[0]
     force = np.concatenate((1 / (share + 1e-300), near.column_scale[program.at]))
     travel = near.row_scale
     room = np.where(rho > 0, program.hi - u, u - program.lo)

@@ -22,6 +22,8 @@ from pyomo_svm.numerics.program import Point, Program
 _MAX_STEPS = 200
 #: The relative gap from which the finish may take over.
 _FIRST_OFFER = 1e-3
+#: s·z at a warm start.
+_WARM_PRODUCT = 0.03
 
 
 class InteriorPoint(Method):
@@ -33,7 +35,7 @@ class InteriorPoint(Method):
         if not len(program.r):  # with no rows, the finish alone finds the optimum
             yield Point(np.zeros(len(program.q)), program.r)
             return
-        state = _State(program, cautious=attempt % 4 > 1)
+        state = _State(program, attempt % 4 > 1, None if attempt else self.start)
         offer, best, stalled, first = _FIRST_OFFER, np.inf, 0, 0.0
         for count in range(_MAX_STEPS):
             clock.check()
@@ -88,7 +90,7 @@ class _Step(NamedTuple):
 class _State:
     """An interior point, for a program scaled so that x and u are of the order of 1."""
 
-    def __init__(self, program: Program, cautious: bool) -> None:
+    def __init__(self, program: Program, cautious: bool, start: Array | None) -> None:
         self.program = program = _streamlined(program)
         self.cautious = cautious
         self.newton = Newton(program.P)
@@ -105,17 +107,33 @@ class _State:
         inset = np.minimum(0.5 * (hi - lo), np.maximum(1.0, 1e-9 * np.minimum(-lo, hi)))
         self.u = np.fmin(np.fmax(0.0, lo + inset), hi - inset)
         self.z = self.u[self.row] - np.concatenate((lo[lower], hi[upper]))
-        self.s = 1 / self.z
+        self.s = 0.4 / self.z
         if len(self.hard):
             # A row that is far from its kink starts with the slack that it has, and a multiplier to match.
             slack = -program.r[self.row]
             far = np.flatnonzero((slack * self.z > 1) & hard[self.row])
             self.s[far] = slack[far]
             self.u[self.row[far]] = self.z[far] = 1 / slack[far]
+        if start is not None and not program.cones:
+            self._start_at(start, len(lower), hard)
         self.cones = [Cone(rows) for rows in program.cones]
         for cone in self.cones:
             self.u[cone.rows] = cone.slack
         self.pairs = max(len(self.s) + len(self.cones), 1)
+
+    def _start_at(self, x: Array, lows: int, hard: Array) -> None:
+        """Put every pair on the central path at a guess, so that only the gradient is left to put right."""
+        program, row, product = self.program, self.row, _WARM_PRODUCT
+        sign = np.where(np.arange(len(row)) < lows, 1.0, -1.0)
+        slack, width = -sign * program.residual(x)[row], (program.hi - program.lo)[row]
+        pull = np.abs(slack) * width
+        least = 2 * product * width / (2 * product + pull + np.hypot(2 * product, pull))
+        soft = np.where(slack >= 0, least, width - least)
+        self.x, self.z = x, sign * np.where(hard[row], product / np.maximum(slack, np.sqrt(product)), soft)
+        self.s = product / self.z
+        # Each multiplier is read from its nearer end, where it keeps its digits.
+        order = np.argsort(-np.abs(self.z))
+        self.u[row[order]] = (np.where(sign > 0, program.lo[row], program.hi[row]) + self.z)[order]
 
     def measure(self) -> tuple[float, float]:
         """Update the residuals. Return a bound on the gap, and the size of the objective."""
@@ -160,7 +178,7 @@ class _State:
 
     def _direction(self, aim: Array | float, cone_aims: list[Array]) -> _Step:
         """The Newton step with ds/s + dz/z = aim."""
-        program, k, at = self.program, self.program.general, self.program.at
+        k, at = self.program.general, self.program.at
         h = (
             self.rho
             if isinstance(aim, float)
@@ -190,7 +208,7 @@ class _State:
         """Correct the predictor towards the central path, and take the step."""
         reach = min(1.0, 1 / predictor.rate)
         second = predictor.s_change * predictor.z_change
-        curve = (ddot(second, self.products) if len(second) else 0.0) + sum(a @ b for a, b in predictor.moves)
+        curve = linalg.inner(second, self.products) + sum(a @ b for a, b in predictor.moves)
         shrink = min(1.0, max(0.0, 1 - reach + reach**2 * curve / (self.gap or 1.0)))
         centre = max(shrink**3, 0.1 * self.cautious) * self.gap / self.pairs
         # After a short predictor, its full second-order term would overshoot.

@@ -58,6 +58,15 @@ def tdot(A: Matrix, u: Array) -> Array:
     return blas.dgemv(1.0, A.T, u) if type(A) is np.ndarray and A.size else A.T @ u
 
 
+def inner(a: Array, b: Array) -> float:
+    return blas.ddot(a, b) if len(a) else 0.0
+
+
+def largest(a: Array) -> float:
+    """The greatest entry of a nonnegative vector, or NaN if it has one. For short ones `max` is slow."""
+    return float(a[a.argmax()]) if len(a) else 0.0
+
+
 def matmul(A: Array, B: Array) -> Array:
     """A B."""
     return blas.dgemm(1.0, B.T, A.T).T if A.size and B.size else A @ B

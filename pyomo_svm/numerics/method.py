@@ -48,12 +48,12 @@ class Method:
     infeasible = False
     #: Whether the next answer is wanted only as a guess.
     rough = False
+    #: A guess at the next answer's x, for a method that can use one.
+    start = None
     #: How many set-ups are worth trying. Each attempt gets the program scaled anew.
     attempts: ClassVar[int] = 1
     #: Whether an earlier answer may simply be finished. An external solver must do the solving itself.
     warm: ClassVar[bool] = False
-    #: Whether it takes so long to give up on a program with no optimum that it pays to ask that first.
-    stubborn: ClassVar[bool] = False
     #: Up to this many samples, one solve of the whole costs less than several of parts.
     fewest: ClassVar[int] = 3000
 

@@ -56,7 +56,7 @@ class Newton:
                     h - dot(A, dx) - E * du,
                 )
                 rest = blas.dasum(np.concatenate((rest_g, rest_h)))
-                if not 1e-17 * self.exact < rest < 0.5 * previous:
+                if not 1e-16 * self.exact * len(g) < rest < 0.5 * previous:
                     break
                 more_x, more_u = solve(rest_g, rest_h)
                 dx, du, previous = dx + more_x, du + more_u, rest

@@ -1,5 +1,6 @@
 """The one problem shape that every model is brought to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pyomo_svm.data import Array
-from pyomo_svm.numerics.linalg import Matrix, dot, row_norms, scaled, submatrix, tdot, zeros
+from pyomo_svm.numerics.linalg import (
+    Matrix,
+    absolute_products,
+    block_diagonal,
+    dot,
+    row_norms,
+    scaled,
+    stack,
+    submatrix,
+    tdot,
+    zeros,
+)
+from pyomo_svm.numerics.sizes import Sizes
 
 
 class Point(NamedTuple):
@@ -74,6 +87,40 @@ class Program:
         size, crowd = np.ones(n), np.full(A.shape[0], -1)
         return cls(zeros(n), q, A, at, r, lo, hi, (), size, size, owners, np.ones(len(r), int), crowd)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Program"], width: int) -> "Program":
+        """Programs side by side, as owners 1, 2, ..., and then further variables of owner 0 up to `width`."""
+        if len(parts) == 1 and len(parts[0].q) == width:
+            return parts[0]
+        columns = np.cumsum([0, *(len(part.q) for part in parts)])
+        rows = np.cumsum([0, *(part.general for part in parts)])
+        owned = list(enumerate(parts, 1))
+
+        def by_column(vectors: list[Array], fill: float) -> Array:
+            return np.concatenate([*vectors, np.full(width - columns[-1], fill)])
+
+        def by_row(vectors: list[Array], kind: type = float) -> Array:
+            halves = [np.split(vector, [part.general]) for vector, part in zip(vectors, parts, strict=True)]
+            return np.concatenate([np.zeros(0, kind), *(half[side] for side in (0, 1) for half in halves)])
+
+        return cls(
+            P=block_diagonal([part.P for part in parts], width, width),
+            q=by_column([part.q for part in parts], 0.0),
+            A=block_diagonal([part.A for part in parts], width),
+            at=np.concatenate([np.zeros(0, int), *(part.at + columns[j - 1] for j, part in owned)]),
+            r=by_row([part.r for part in parts]),
+            lo=by_row([part.lo for part in parts]),
+            hi=by_row([part.hi for part in parts]),
+            cones=tuple(cone + rows[j - 1] for j, part in owned for cone in part.cones),
+            size=by_column([part.size for part in parts], 1.0),
+            reach=by_column([part.reach for part in parts], 1.0),
+            owner=by_column([np.full(len(part.q), j) for j, part in owned], 0),
+            row_owner=by_row([np.full(len(part.r), j) for j, part in owned], int),
+            crowd=np.concatenate(
+                [np.zeros(0, int), *(np.where(p.crowd < 0, -1, p.crowd + 2 * j) for j, p in owned)]
+            ),
+        )
+
     @property
     def general(self) -> int:
         """The number of general rows."""
@@ -84,28 +131,13 @@ class Program:
         return np.array(self.P.diagonal())
 
     @cached_property
-    def abs_P(self) -> Matrix:
-        return abs(self.P)
+    def sizes(self) -> Sizes:
+        return Sizes(self)
 
-    @cached_property
-    def ceiling(self) -> Array:
-        """The magnitude past which a block's variable is large only by cancellation."""
-        return np.where(self.owner > 0, 100 * self.reach, np.inf)
-
-    @cached_property
-    def least_worth(self) -> Array:
-        """By owner, an objective value that is as good as zero. The first entry is for the whole."""
-        worth = (np.abs(self.q) + self.curvature * self.size) * self.size
-        least = np.full(max(self.owner.max(initial=0), self.row_owner.max(initial=0)) + 1, np.inf)
-        np.minimum.at(least, self.owner[worth > 0], 1e-2 * worth[worth > 0])
-        least[0] = least.min()
-        return least
-
-    @cached_property
-    def judges(self) -> tuple[Array, Array]:
-        """`owner` and `row_owner`, with 0 for a block that has no cost of its own to measure errors by."""
-        own = np.arange(len(self.least_worth)) * np.isfinite(self.least_worth)
-        return (self.owner, self.row_owner) if own[1:].all() else (own[self.owner], own[self.row_owner])
+    def absolute_products(self, x: Array, u: Array) -> tuple[Array, Array]:
+        """|A|x and |A|'u over the general rows."""
+        A = self.sizes.abs_A
+        return absolute_products(self.A, x, u) if A is None else (dot(A, x), tdot(A, u))
 
     @cached_property
     def linear(self) -> Array:
@@ -192,6 +224,25 @@ class Program:
             size=self.size[columns],
             reach=self.reach[columns],
             owner=self.owner[columns],
+        )
+
+    def with_general_rows(
+        self, A: Matrix, r: Array, lo: Array, hi: Array, owner: Array | int = 0
+    ) -> "Program":
+        """Append general rows, which moves the one-variable rows down."""
+        k = self.general
+
+        def inserted(vector: Array, new: Array) -> Array:
+            return np.concatenate((vector[:k], new, vector[k:]))
+
+        return replace(
+            self,
+            A=stack([self.A, A]),
+            r=inserted(self.r, r),
+            lo=inserted(self.lo, lo),
+            hi=inserted(self.hi, hi),
+            row_owner=inserted(self.row_owner, np.broadcast_to(owner, len(r))),
+            crowd=np.append(self.crowd, np.full(len(r), -1)),
         )
 
     def with_rows_added(self, at: Array, r: Array, lo: Array, hi: Array) -> "Program":

@@ -35,7 +35,7 @@ def sized(program: Program, whole: Array) -> Program:
     # Those are hints. The user's own unit of 1 always lies between the two estimates, unless bounds forbid it.
     box = np.abs(program.bounds()).max(axis=0)
     reach = np.minimum(np.maximum(most, 1.0), np.where(box > 0, box, 1.0))
-    size = np.minimum(np.clip(least, 1e-9 * reach, 1.0), reach)
+    size = np.minimum(np.clip(least, 1e-18 * reach, 1.0), reach)
     return replace(
         program, size=np.where(unknown, size, program.size), reach=np.where(unknown, reach, program.reach)
     )
@@ -53,8 +53,8 @@ def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[
         columns = program.reach if level > 0.8 else np.minimum(program.reach, program.size * spread**level)
         unit = _guess_unit(program, columns, level)
     else:
-        x, u = np.minimum(np.abs(near.point.x), 100 * program.ceiling), near.point.u
-        growth = np.ones(len(program.least_worth))
+        x, u = np.minimum(np.abs(near.point.x), 100 * program.sizes.ceiling), near.point.u
+        growth = np.ones(program.owner.max(initial=0) + 1)
         np.maximum.at(growth, program.owner, x / program.size)
         growth[0] = 1.0
         columns = np.maximum(np.minimum(growth[program.owner] * program.size, program.reach), x)

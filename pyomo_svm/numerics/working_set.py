@@ -5,7 +5,6 @@ smaller program's answer is then checked against everything that was settled, un
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.program import Point, Program
 
-#: Returns a certified optimum, or raises `Unsolved`. With rough=True, a point near one will do.
+#: Returns a certified optimum, or raises `Unsolved`. It takes a guess at x too; and with rough=True, a point near an optimum will do.
 Direct = Callable[..., Point]
 
 _THINNING = 5
@@ -35,11 +34,14 @@ def solve(program: Program, direct: Direct, fewest: int, guess: Point | None = N
         u[rows] = found
         return Point(x, u)
     crowded = int(np.count_nonzero(program.crowd >= 0))
-    if guess is None and crowded > max(fewest, 12 * n):
+    # A sample's error in the margins falls as √(n/rows), and the band has to be that wide.
+    band = (
+        int(1.5 * np.sqrt(_THINNING * n * crowded))
+        if guess is None
+        else max(fewest // 6, 3 * n, crowded // 12)
+    )
+    if guess is None and crowded > max(fewest, 2 * band):
         guess = _from_a_sample(program, direct, fewest)
-        band = int(1.5 * np.sqrt(_THINNING * n * crowded))
-    else:
-        band = max(fewest // 6, 3 * n, crowded // 12)
     if guess is not None and 2 * band < crowded:
         return _by_rows(program, direct, guess.x, band)
     return _by_columns(program, direct, None if guess is None else guess.x)
@@ -115,14 +117,9 @@ def _solve_merged(
         share[members] = weight[members] / weight[members].sum()
     merged = linalg.matmul(shares, program.A) if linalg.is_dense(program.A) else shares @ program.A
     end = small.general
-    small = replace(
-        small,
-        A=linalg.stack([small.A, merged]),
-        r=np.insert(small.r, end, [(share * program.r[:k]).sum() for share in shares]),
-        lo=np.insert(small.lo, end, np.zeros(len(groups))),
-        hi=np.insert(small.hi, end, [program.hi[members].sum() for members in groups]),
-        row_owner=np.insert(small.row_owner, end, [program.row_owner[members[0]] for members in groups]),
-        crowd=np.append(small.crowd, np.full(len(groups), -1)),
+    r, hi = linalg.dot(shares, program.r[:k]), np.array([program.hi[members].sum() for members in groups])
+    small = small.with_general_rows(
+        merged, r, 0 * r, hi, program.row_owner[[members[0] for members in groups]]
     )
     x, found = _by_columns(small, direct, x)
     u = np.zeros(len(program.r))
@@ -141,7 +138,7 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
     lo, hi, r = program.lo[k:], program.hi[k:], program.r[k:]
     fixed = np.isinf(lo) & np.isinf(hi)
     if n <= 100 and not fixed.any():
-        return direct(program)
+        return direct(program, guess)
     x = np.zeros(n)
     x[at[fixed]] = r[fixed]
     # A variable whose bounds disagree with its equality is left for the solver to object to.
@@ -159,12 +156,13 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
         loose = np.ones(n, bool)
         loose[at[fixed | held]] = False
         if loose.all():
-            return direct(program)
+            return direct(program, guess)
         rows, columns = np.append(np.arange(k), k + np.flatnonzero(loose[at])), np.flatnonzero(loose)
         u = np.append(np.zeros(k), np.where(loose[at], 0.0, pressed))
         try:
             if len(columns):
-                x[columns], u[rows] = direct(program.with_rows(rows).with_columns(columns, x))
+                part = program.with_rows(rows).with_columns(columns, x)
+                x[columns], u[rows] = direct(part, None if guess is None else guess[columns])
             else:
                 price = np.where(program.residual(x) > 0, program.hi, program.lo)[:k]
                 u[:k] = np.where(np.isinf(price), 0.0, price)
@@ -177,6 +175,7 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
         wanted = np.abs(program.gradient(Point(x, u))[at]) / np.where(held, hi, np.inf)
         if wanted.max() <= 1 + 1e-12:
             return point
+        guess = x.copy()
         # Only the keenest come in: once they are there, most of the others lose interest.
         count = max(int(loose.sum()), n // 8)
         held &= wanted < max(0.7, np.sort(wanted)[-min(count, len(wanted))])

@@ -79,6 +79,11 @@ class External(Method):
         if self.name == "scip_direct":
             optional("pyscipopt")
             options = {"numerics/feastol": 1e-9 if attempt else 1e-8, "limits/gap": 1e-7} | options
+            # Tightening the LP tolerance only makes SoPlex complain without end.
+            options = {
+                "display/verblevel": 4 * self.tee,
+                "constraints/nonlinear/tightenlpfeastol": False,
+            } | options
             if not exported.curved:  # its NLP heuristic returns slacks of −1e-8, which a large μ makes a gain
                 options = {"nlp/disable": True} | options
         if self.name.startswith("scip") and model.component("dual") is not None:
@@ -92,6 +97,8 @@ class External(Method):
                 raise MissingSolverError(
                     f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
                 )
+            if self.name == "scip_direct":
+                _release_the_gil(solver)
             try:
                 results = solver.solve(model, tee=self.tee, load_solutions=False, options=options, **keywords)
                 condition = results.solver.termination_condition
@@ -107,6 +114,27 @@ class External(Method):
         if condition == TerminationCondition.maxTimeLimit:
             clock.expire()
         return condition in _FOUND
+
+
+class _Unlocked:
+    """A SCIP model that lets go of the GIL while it solves."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, "optimizeNogil" if name == "optimize" else name)
+
+
+def _release_the_gil(solver: Any) -> None:
+    """Pyomo drains SCIP's log from a pipe in a Python thread, so with the GIL held a long log blocks for ever."""
+    create = solver._create_solver_model
+
+    def unlocked(*args: Any, **keywords: Any) -> tuple[Any, ...]:
+        model, *rest = create(*args, **keywords)
+        return _Unlocked(model), *rest
+
+    solver._create_solver_model = unlocked
 
 
 @contextmanager

@@ -5,6 +5,7 @@ Its active-set QP solver is never used: on these problems it stalls, and can abo
 
 from collections.abc import Iterator
 from importlib.util import find_spec
+from threading import Event, Thread
 from typing import Any
 
 import highspy
@@ -81,17 +82,7 @@ class Highs(Method):
         if highs.getNumNz() < 20_000 and not self.whole:
             highs.run()
         else:
-            # Only a main thread that is back in Python sees Ctrl-C.
-            highs.HandleUserInterrupt = True
-            thread = highs.startSolve()
-            try:
-                highs.wait()
-            except KeyboardInterrupt:
-                highs.cancelSolve()
-                raise
-            finally:
-                thread.join()
-                highs.HandleUserInterrupt = False
+            _run_interruptibly(highs)
         self.status = f"HiGHS reports: {highs.modelStatusToString(highs.getModelStatus())}"
         self.infeasible = highs.getModelStatus() in _INFEASIBLE
         if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
@@ -219,6 +210,27 @@ class _Squares:
         if self.in_cost.any():
             errors[-1] = short[self.in_cost].sum()
         return float(max(errors.max(), 0.0)) if len(which) else 0.0
+
+
+def _run_interruptibly(highs: highspy.Highs) -> None:
+    """Run HiGHS in a thread, as only a main thread that is back in Python sees Ctrl-C."""
+    done = Event()
+
+    def run() -> None:
+        highs.run()
+        highspy.Highs.resetGlobalScheduler(False)  # its workers belong to this thread
+        done.set()
+
+    highs.HandleUserInterrupt = True
+    Thread(target=run, daemon=True).start()
+    try:
+        while not done.wait(0.1):
+            pass
+    except KeyboardInterrupt:
+        highs.cancelSolve()
+        done.wait(1.0)
+        raise
+    highs.HandleUserInterrupt = False
 
 
 def _add_columns(highs: highspy.Highs, cost: Array, lower: Array, upper: Array) -> None:

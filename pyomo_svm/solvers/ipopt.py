@@ -38,7 +38,6 @@ def find_ipopt() -> str | None:
 class Ipopt(External):
     name: str = "ipopt"
     attempts = 8
-    stubborn = True
 
     def __post_init__(self) -> None:
         self.executable = find_ipopt()
@@ -66,7 +65,11 @@ class Ipopt(External):
                 "mumps_pivot_order": 0,
             }
         if exported.convex:
-            options |= {"diverging_iterates_tol": 1e11, "max_iter": 150, "mumps_pivtolmax": 1e-8}
+            options |= {
+                "diverging_iterates_tol": 1e11,
+                "max_iter": 150 if attempt else 60,
+                "mumps_pivtolmax": 1e-8,
+            }
             options |= {"nlp_scaling_method": "none", "tol": 1e-10, "mu_min": 1e-13, "acceptable_iter": 4}
         elif attempt > 1:
             options |= {"bound_relax_factor": 1e-10, "max_iter": 3000}
@@ -107,6 +110,8 @@ class Ipopt(External):
         beside, environment = str(Path(str(self.executable)).parent), dict(os.environ)
         for name in "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH":
             environment[name] = os.pathsep.join(filter(None, (environment.get(name), beside)))
+        # The fronts of these problems are too small for threads, which only spin.
+        environment.setdefault("OMP_NUM_THREADS", "1")
         if libraries:
             environment["AMPLFUNC"] = "\n".join(libraries)
         left = clock.check()

@@ -117,14 +117,15 @@ def solve(
     names = _choices(reading) if solver == "auto" else [solver]
     try:
         with np.errstate(all="ignore"):
-            for name in names[:-1]:
+            failures = []
+            for name in names:
                 try:
-                    return _solve_with(reading, method_for(name, tee), clock)
+                    return _solve_with(reading, method_for(name, tee, options), clock)
                 except TimeLimitError:
                     raise
-                except SolveError:
-                    continue
-            return _solve_with(reading, method_for(names[-1], tee, options), clock)
+                except SolveError as failure:
+                    failures.append(failure)
+            raise failures[0]
     except (Conflict, Ray) as proof:
         transfer.forget(reading)
         raise _explained(reading, proof) from None
@@ -155,7 +156,7 @@ def _choices(reading: Reading) -> list[str]:
     last = ["ipopt"] if curved or program.cones else []
     # A large sparse LP is the simplex method's own ground.
     ours = curved or bool(program.cones) or (bool(reading.parts) and linalg.is_dense(program.A))
-    return ["svm_ipm", *last, "highs"] if ours else ["highs", "svm_ipm"]
+    return ["svm_ipm", "highs", *last] if ours else ["highs", "svm_ipm"]
 
 
 def _solve_with(reading: Reading, method: Method, clock: Clock) -> Report:
@@ -191,7 +192,7 @@ def _solve_with(reading: Reading, method: Method, clock: Clock) -> Report:
     return Report(
         solver=method.name,
         status="locally optimal" if local else "optimal",
-        objective=reading.sense * (found.objective + reading.constant) + 0.0,
+        objective=float(reading.sense * (found.objective + reading.constant)) + 0.0,
         seconds=clock.elapsed,
         certificate=found.certificate if has_duals else None,
         integers_fixed=has_duals and bool(len(reading.integers)),
