@@ -122,7 +122,7 @@ def training(cases):
     header("Problem", "Size", *(f"{name}, ms (MiB)" for name in names), "Speed-up")
     ratios = {}
     for problem in cases:
-        found = compare(problem, names, limit=60)
+        found = compare(problem, names, limit=45)
         ratios[problem] = speed_up(*found.values())
         size = "{:,} × {}".format(*problem.X.shape)
         row(problem.name, size, *(cell(each, memory=True) for each in found.values()), show(ratios[problem]))
@@ -135,7 +135,7 @@ def solvers(cases):
     header("Problem", *(f"{name}, ms" for name in names), "HiGHS speed-up", "Ipopt speed-up")
     ratios = []
     for problem in cases:
-        found = list(compare(problem, names, limit=15).values())
+        found = list(compare(problem, names, limit=10).values())
         ratios.append((speed_up(*found[:2]), speed_up(*found[2:])))
         row(problem.name, *map(cell, found), *map(show, ratios[-1]))
     for title, column in zip(("HiGHS", "Ipopt"), zip(*ratios, strict=True), strict=True):

@@ -54,13 +54,13 @@ def path(
     # From the sparsest and softest model on, so that working sets only grow; and snaking through a grid.
     falling = sorted(set(lams), reverse=True)
     order = [(each, soft) for j, soft in enumerate(sorted(set(mus))) for each in falling[:: (-1) ** j]]  # type: ignore[type-var]
-    fits, guess, previous = {}, None, None
+    fits, guess, previous = {}, None, 1.0
     for pair in progress_bar(order, len(order), "svm.path", progress):
         form = surface.form(*pair)
-        if guess is not None and pair[1] != previous:
+        if guess is not None and pair[1] is not None:
             guess = Point(guess.x, guess.u * pair[1] / previous)
         found = form.optimise(guess=guess)
-        fits[pair], guess, previous = form.solution(found), found.point, pair[1]
+        fits[pair], guess, previous = form.solution(found), found.point, pair[1] or 1.0
     return [fits[each, soft] for each in lams for soft in mus]
 
 

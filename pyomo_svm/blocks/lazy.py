@@ -149,7 +149,7 @@ class _LazyContent:
         if choose is not None and (var := choose(self)) is not None:
             return (var,)
         if self._written is None:
-            self._written = self.parent_component()._writer(self._position)  # type: ignore[misc]
+            self._written = self.parent_component()._writer(self._position)
         return (self._written,)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:

@@ -48,7 +48,8 @@ class Classes:
             isinstance(means, Mapping) and isinstance(covariances, Mapping) and set(means) == set(covariances)
         ):
             raise DataError("means and covariances must be two dicts with the same two labels as their keys.")
-        labels, first = list(means), next(iter(means.values()), None)
+        labels = list(means)
+        first: Any = next(iter(means.values()), ())
         if hasattr(first, "to_frame"):
             table = first.to_frame().T.iloc[[0] * len(labels)].astype(float)
             table.iloc[:] = [_in_order(means[label], first.index) for label in labels]
@@ -149,5 +150,5 @@ def _factor(covariance: Any, label: Any, n: int) -> Array:
     if np.abs(correlation - correlation.T).max() > 1e-8 or values[0] < -1e-8 or (C.diagonal() < 0).any():
         raise DataError(f"{name} is not symmetric and positive semidefinite, so it is no covariance.")
     values = np.where(values > 1e-14 * n, values, 0.0)
-    rank = max(1, np.count_nonzero(values))
+    rank = max(1, int(np.count_nonzero(values)))
     return np.ascontiguousarray((vectors * np.sqrt(values)).T[-rank:] * root * (C.diagonal() > 0))

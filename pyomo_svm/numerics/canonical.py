@@ -74,7 +74,9 @@ def _midpoint(program: Program, found: Checked, tie: Midpoint, least: Array, mos
     rate = np.concatenate(
         (linalg.submatrix(program.A, None, tie.columns) @ tie.direction, direction[program.at])
     )
-    rows = np.flatnonzero(rate)
+    rows = rate.nonzero()[0]
+    if np.count_nonzero(least[rows] == most[rows]):  # as is usual, some row pins the direction down
+        return None
     ends = np.sort([least[rows] / rate[rows], most[rows] / rate[rows]], axis=0)
     finite = [end for end in (ends[0].max(initial=-np.inf), ends[1].min(initial=np.inf)) if np.isfinite(end)]
     return direction * np.mean(finite) if any(finite) else None

@@ -95,11 +95,15 @@ class _Run:
     def _directly(self, program: Program, start: Array | None = None, rough: bool = False) -> Point:
         """Give the method the program in one scaling after another, until a candidate finishes exactly."""
         self.rows_tried, self.method.rough = program.general, rough
-        best, near, levels = None, None, cycle(_LEVELS)
+        best: Checked | None = None
+        near: Checked | None = None
+        levels = cycle(_LEVELS)
         for attempt in range(self.method.attempts):
             columns, unit = scaling.choose(program, near, _LEVELS[0] if near else next(levels))
             scaled, back = program.rescaled(columns, unit)
-            earlier, near, self.method.start = near, None, None if start is None else start / columns
+            self.method.start = None if start is None else start / columns
+            earlier = near
+            near = None
             for x, u in self.method.candidates(scaled, attempt, self.clock):
                 found = check(program, Point(x * columns, u * back))
                 if rough and found.error < 1e-2:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from pyomo_svm.data import Array
 from pyomo_svm.errors import TimeLimitError
 from pyomo_svm.numerics.program import Point, Program
 
@@ -49,7 +50,7 @@ class Method:
     #: Whether the next answer is wanted only as a guess.
     rough = False
     #: A guess at the next answer's x, for a method that can use one.
-    start = None
+    start: Array | None = field(default=None, init=False)
     #: How many set-ups are worth trying. Each attempt gets the program scaled anew.
     attempts: ClassVar[int] = 1
     #: Whether an earlier answer may simply be finished. An external solver must do the solving itself.

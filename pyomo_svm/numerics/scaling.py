@@ -54,10 +54,12 @@ def choose(program: Program, near: Checked | None, level: float = 0.5) -> tuple[
         unit = _guess_unit(program, columns, level)
     else:
         x, u = np.minimum(np.abs(near.point.x), 100 * program.sizes.ceiling), near.point.u
-        growth = np.ones(program.owner.max(initial=0) + 1)
-        np.maximum.at(growth, program.owner, x / program.size)
-        growth[0] = 1.0
-        columns = np.maximum(np.minimum(growth[program.owner] * program.size, program.reach), x)
+        columns = np.maximum(program.size, x)
+        if program.sizes.spread:  # then a block's largest variable tells at what scale its optimum lies
+            growth = np.ones(program.owner.max() + 1)
+            np.maximum.at(growth, program.owner, x / program.size)
+            growth[0] = 1.0
+            columns = np.maximum(np.minimum(growth[program.owner] * program.size, program.reach), x)
         work = np.abs(u) * near.row_scale
         work = work[: program.general] if work[: program.general].any() else work
         unit = float((work * work).sum() / work.sum())

@@ -102,13 +102,14 @@ class Highs(Method):
         highs.passHessian(
             len(problem.q),
             P.nnz,
-            highspy.HessianFormat.kTriangular,
+            highspy.HessianFormat.kTriangular.value,
             P.indptr.astype(np.int32),
             P.indices.astype(np.int32),
             P.data,
         )
-        for name, setting in {"solver": "hipo", "run_crossover": "off", "ipm_iteration_limit": 150}.items():
-            highs.setOptionValue(name, setting)
+        highs.setOptionValue("solver", "hipo")
+        highs.setOptionValue("run_crossover", "off")
+        highs.setOptionValue("ipm_iteration_limit", 150)
         if (found := self._run(highs, clock)) is not None:
             yield problem.point(*found)
 
