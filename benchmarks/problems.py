@@ -35,7 +35,7 @@ def _labels(X, rng, positive_share=0.5):
 
 
 def problems(folder: Path | None, seed=0):
-    """The UCI sets in `folder` (label last), scikit-learn's sets, and generated ones. All are left unscaled."""
+    """The UCI sets in `folder` (label last), scikit-learn's sets, and generated ones. None is scaled."""
     for name in UCI if folder else ():
         table = pd.read_csv(folder / f"{name}.csv")
         labels = table.iloc[:, -1]

@@ -112,9 +112,7 @@ def show(ratio):
 
 def summary(title, ratios):
     ratios = [ratio for ratio in ratios if ratio is not None]
-    print(
-        f"\n{title}: geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}, over {len(ratios)}."
-    )
+    print(f"\n{title} ({len(ratios)}): geometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
 
 
 def training(cases):

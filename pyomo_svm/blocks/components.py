@@ -37,7 +37,7 @@ class Memory:
 
 @dataclass(eq=False)
 class Components:
-    """A block's components by their first names, in the order of its `Form`. Transformations may rename them."""
+    """A block's components by their first names, in the order of its `Form`. Pyomo may rename them."""
 
     variables: dict[str, list[Any]] = field(default_factory=dict)
     domains: dict[str, Any] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class FormBlockData(BlockData):
         return self.component(name)
 
     def _add_param(self, name: str, given: Any, doc: str) -> None:
-        """A mutable Param, indexed by label for a dict. Given the user's own, an Expression that follows it."""
+        """A mutable Param, indexed by label for a dict. For a user's Param, an Expression of it."""
         now = present(given)
         index, entries = (
             ((self.classes,), dict(given.items())) if isinstance(now, dict) else ((), {None: given})

@@ -124,7 +124,7 @@ _stand_in: ContextVar[Callable[[Any], VarData | None] | None] = ContextVar("stan
 
 @contextmanager
 def standing_in(choose: Callable[[Any], VarData | None] | None) -> Iterator[None]:
-    """Within this, each of the blocks' own Expressions reads as the Var that `choose` gives for it, if any."""
+    """Within this, each of a block's own Expressions reads as the Var that `choose` gives for it, if any."""
     token = _stand_in.set(choose)
     try:
         yield

@@ -1,4 +1,4 @@
-"""The builders of the second paper's blocks. See `formulations.linear` and `.distance` for the mathematics."""
+"""The builders of the second paper's blocks. Their mathematics is in `formulations`."""
 
 from typing import Any
 

@@ -77,8 +77,8 @@ class LPSVMDual(KeywordBlock):
         min  e'(α + β)
         s.t. α − β = Az₁ − Bz₂,  e'z₁ = e'z₂ = 1,  0 ≤ zᵢ ≤ 2Cₖ,  α, β ≥ 0
 
-    The Vars are `z1[i]`, `z2[i]`, `alpha[j]` and `beta[j]`, and the Constraints `difference[j]`, `total[label]`
-    and, for a soft margin, `cap[i]`. The keywords are those of `LPSVM`.
+    The Vars are `z1[i]`, `z2[i]`, `alpha[j]` and `beta[j]`, and the Constraints `difference[j]`,
+    `total[label]` and, for a soft margin, `cap[i]`. The keywords are those of `LPSVM`.
     """
 
     _ComponentDataClass = LPSVMDualData
@@ -141,7 +141,8 @@ class SOCPSVM(KeywordBlock):
         s.t. yₖ(w'μₖ + b) − κₖτₖ ≥ 1,  ‖Sₖ'w‖ ≤ τₖ,  with κₖ = √(ηₖ/(1 − ηₖ))
 
     Every distribution with the mean μₖ and the covariance SₖSₖ' is then classified correctly at a rate of at
-    least ηₖ. The Vars are `w[j]`, `b` and `tau[label]`, and the Constraints `margin[label]` and `cone[label]`.
+    least ηₖ. The Vars are `w[j]`, `b` and `tau[label]`, and the Constraints `margin[label]` and
+    `cone[label]`.
 
     Parameters
     ----------
@@ -246,7 +247,7 @@ class SOCPSVMDualData(EllipsoidsData):
 
 
 class SOCPSVMDual(KeywordBlock):
-    """The distance between the two classes' ellipsoids: the dual of `SOCPSVM`, or with `norm=1` of `RSOCPSVM`.
+    """The distance between the classes' ellipsoids: the dual of `SOCPSVM`, or with `norm=1` of `RSOCPSVM`.
 
         min  ‖p₁ − p₂‖
         s.t. pₖ = μₖ + Sₖuₖ,  ‖uₖ‖ ≤ κₖ

@@ -97,7 +97,7 @@ class Survey:
                 each.active for each in component.values()
             ):
                 raise SolveError(
-                    f"{component.name} is an active {component.ctype.__name__}, which svm.solve does not take. "
+                    f"{component.name} is an active {component.ctype.__name__}, which no solver here takes. "
                     "Turn it into plain rows first, for example with TransformationFactory('gdp.bigm')."
                 )
         if len(objectives) > 1:

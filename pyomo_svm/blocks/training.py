@@ -50,9 +50,10 @@ class TrainingBlockData(FormBlockData):
         suffix = root.component("dual")
         if not isinstance(suffix, Suffix) or not len(suffix):
             raise SolveError(
-                f"{self.name} has no solution to read, as the model holds no duals. Call svm.solve(model). To use "
-                "SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) on the top model. "
-                "SCIP gives no duals: beside nonlinear rows they need Ipopt, and only the Vars hold the answer."
+                f"{self.name} has no solution to read, as the model holds no duals. Call svm.solve(model). "
+                "To use SolverFactory instead, first declare model.dual = Suffix(direction=Suffix.IMPORT) "
+                "on the top model. SCIP gives no duals: beside nonlinear rows they need Ipopt, and only the "
+                "Vars hold the answer."
             )
         if hasattr(root, "component_scaling_factor_map"):
             raise SolveError(
@@ -135,13 +136,14 @@ def _certified(reading: Reading, part: Part) -> tuple[Program, Checked]:
         if found.error <= TOLERANCE and (handed.error <= ORDINARY or _is_near(program, loose.point, found)):
             return program, canonical(program, found, reading.ties())
     raise SolveError(
-        f"The values and duals in the model fail the certificate ({handed}). Either the model has changed since "
-        "it was solved, or the solver stopped short of the optimum. svm.solve(model) finds a certified one."
+        f"The values and duals in the model fail the certificate ({handed}). Either the model has "
+        "changed since it was solved, or the solver stopped short of the optimum. svm.solve(model) finds a "
+        "certified one."
     )
 
 
 def _is_near(program: Program, point: Point, optimum: Checked) -> bool:
-    """Whether a point is a certified optimum to ordinary accuracy, though stiff terms magnify its residuals."""
+    """Whether a point is an optimum to ordinary accuracy, though stiff terms magnify its residuals."""
     (x, u), scale = optimum.point, optimum.row_scale
     same_x = np.abs(point.x - x) <= ORDINARY * np.maximum(np.abs(x), 0.1 * program.size)
     return bool(same_x.all() and (np.abs(point.u - u) * scale).sum() <= ORDINARY * (np.abs(u) * scale).sum())

@@ -98,7 +98,7 @@ class Classes:
 
     @cached_property
     def factors(self) -> tuple[Array, Array]:
-        """S₁' and S₂', from a QR factorisation of the centred rows, so a singular covariance needs no ridge."""
+        """S₁' and S₂', from a QR factorisation of the centred rows, which needs no ridge if singular."""
         return self.given or (self._factor(0), self._factor(1))
 
     def _factor(self, k: int) -> Array:
@@ -106,8 +106,8 @@ class Classes:
         Z, weight = self.Z[rows], self.samples.weight[rows]
         if len(Z) > 1 and self.totals[k] <= 1:
             raise DataError(
-                f"The weights of class {self.labels[k]!r} add up to {self.totals[k]:g}. They count as repeats of "
-                "a row, and a covariance divides by their sum less 1, so scale them up."
+                f"The weights of class {self.labels[k]!r} add up to {self.totals[k]:g}. They count as "
+                "repeats of a row, and a covariance divides by their sum less 1, so scale them up."
             )
         centred = (Z - self.means[k]) * (np.ptp(Z, axis=0) > 0)
         centred *= np.sqrt(weight / (self.totals[k] - 1 if len(Z) > 1 else 1.0))[:, None]

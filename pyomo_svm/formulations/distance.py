@@ -35,7 +35,7 @@ class HullDistance:
 
     @cached_property
     def origin(self) -> Array:
-        """What is taken off each feature. As e'z₁ = e'z₂ it changes nothing, and only a far feature needs it."""
+        """What is taken off each feature that is far from zero. As e'z₁ = e'z₂, it changes nothing."""
         origin = self.classes.origin
         return np.where(np.abs(origin) > 100 * self.classes.scale, origin, 0.0)
 
@@ -112,7 +112,8 @@ class HullDistance:
 class EllipsoidDistance:
     """min ‖p₁ − p₂‖ s.t. pₖ = μₖ + Sₖuₖ, ‖uₖ‖ ≤ κₖ.
 
-    The Euclidean norm has the variables `gap` = p₁ − p₂ and `distance` ≥ ‖gap‖; the L1 norm has α − β = p₁ − p₂.
+    The Euclidean norm has the variables `gap` = p₁ − p₂ and `distance` ≥ ‖gap‖. The L1 norm has
+    α − β = p₁ − p₂.
     """
 
     classes: Classes

@@ -198,4 +198,4 @@ def hyperplane_solution(
 
 
 def _no_margin(advice: Callable[[], str]) -> str:
-    return f"The classes overlap at these parameters, so the optimum is w = 0, which is no classifier. {advice()}"
+    return "The classes overlap at these parameters, so the optimum is w = 0: no classifier. " + advice()

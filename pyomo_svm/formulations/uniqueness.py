@@ -75,7 +75,11 @@ class Binding:
         u, scale = found.point.u[ids], found.column_scale
         binding = cls(program, ids, ids, u, rho[ids], scale, tolerance, columns, groups, sides or {}, off)
         # A few rows are copied, to let a large matrix go. Many stay in theirs, which a path's points share.
-        return binding._alone() if program.general > max(2000, 10 * np.searchsorted(ids, program.general)) else binding
+        return (
+            binding._alone()
+            if program.general > max(2000, 10 * np.searchsorted(ids, program.general))
+            else binding
+        )
 
     def _alone(self) -> "Binding":
         return replace(self, program=self.program.with_rows(self.kept), kept=np.arange(len(self.kept)))

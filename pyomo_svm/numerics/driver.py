@@ -23,7 +23,7 @@ def optimise(
 ) -> Checked:
     """Return a certified optimum. `guess` is the optimum of a like program, to start from.
 
-    Raises `diagnosis.Conflict` or `diagnosis.Ray` if there is provably none, and `SolveError` if none is found.
+    Raises `diagnosis.Conflict` or `diagnosis.Ray` if there is provably none, else `SolveError`.
     """
     run = _Run(program, method or InteriorPoint(), clock or Clock())
     try:

@@ -158,7 +158,7 @@ def _solve_equalities(P: Matrix, A: Matrix, g: Array, h: Array) -> tuple[Array, 
 
 
 def _revise(program: Program, state: Array, start: Point, target: Point, found: Checked) -> tuple[int, Point]:
-    """Correct `state` in place for the rows that `target` contradicts. Return how many, and where to go on."""
+    """Correct `state` in place where `target` contradicts it. Return how many, and where to go on."""
     lo, hi, u, rho = program.lo, program.hi, target.u, found.residual
     free = (state == KINK) & program.linear
     crossed = (state * rho < 0) & program.linear & (lo < hi)

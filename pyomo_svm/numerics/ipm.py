@@ -64,7 +64,7 @@ class InteriorPoint(Method):
 
 
 def _streamlined(program: Program) -> Program:
-    """In a small program, time goes on calls rather than arithmetic, and one matrix for all rows saves calls."""
+    """A small program's time goes on calls, not arithmetic, and one matrix for all rows saves calls."""
     n, singles = len(program.q), len(program.at)
     if not 0 < singles * n * n < 2e5 or not linalg.is_dense(program.A):
         return program

@@ -183,7 +183,7 @@ class Program:
         return lower, upper
 
     def balanced(self, point: Point, rows: Array) -> Point:
-        """Let the given one-variable rows take up their variables' gradient, as far as their intervals allow."""
+        """Let the given one-variable rows take up their variables' gradient, within their intervals."""
         u, gradient = point.u.copy(), self.gradient(point)
         while len(rows):
             columns, first = np.unique(self.at[rows - self.general], return_index=True)

@@ -32,7 +32,7 @@ def sized(program: Program, whole: Array) -> Program:
         values = (known[known > 0][entries.row] / entries.data)[new]
         np.minimum.at(least, entries.col[new], values)
         np.maximum.at(most, entries.col[new], values)
-    # Those are hints. The user's own unit of 1 always lies between the two estimates, unless bounds forbid it.
+    # Those are hints. The user's own unit of 1 lies between the two estimates, unless bounds forbid it.
     box = np.abs(program.bounds()).max(axis=0)
     reach = np.minimum(np.maximum(most, 1.0), np.where(box > 0, box, 1.0))
     size = np.minimum(np.clip(least, 1e-18 * reach, 1.0), reach)

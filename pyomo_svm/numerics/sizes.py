@@ -49,7 +49,7 @@ class Sizes:
             self.judges, self.least_worth = (judge[owner], judge[row_owner]), least
 
     def by_owner(self, u: Array, of_rows: Array, x: Array, of_columns: Array) -> Any:
-        """u'of_rows + x'of_columns for the whole model, followed by each block's share if there are judges."""
+        """u'of_rows + x'of_columns for the whole model, then each block's share if there are judges."""
         whole = inner(u, of_rows) + inner(x, of_columns)
         if self.judges is None:
             return whole

@@ -13,7 +13,8 @@ from pyomo_svm.data import Array
 from pyomo_svm.numerics import linalg
 from pyomo_svm.numerics.program import Point, Program
 
-#: Returns a certified optimum, or raises `Unsolved`. It takes a guess at x too; and with rough=True, a point near an optimum will do.
+#: Returns a certified optimum, or raises `Unsolved`. It takes a guess at x too.
+#: With rough=True, a point near an optimum will do.
 Direct = Callable[..., Point]
 
 _THINNING = 5

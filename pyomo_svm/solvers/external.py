@@ -50,7 +50,7 @@ class External(Method):
 
     def candidates(self, program: Program, attempt: int, clock: Clock) -> Iterator[Point]:
         if (outcome := self.outcome(program, attempt, clock)) is not None:
-            # A solver that gives no duals is lent the built-in solver's. They certify its x only if it is optimal.
+            # A solver that gives no duals is lent the built-in solver's, which certify only an optimal x.
             yield Point(outcome.x, optimise(program, clock=clock).point.u if outcome.u is None else outcome.u)
 
     def outcome(
@@ -95,7 +95,7 @@ class External(Method):
             solver = SolverFactory(self.name)
             if not solver.available(exception_flag=False):
                 raise MissingSolverError(
-                    f"The solver {self.name!r} is not available here. Use solver='auto', 'highs' or 'svm_ipm'."
+                    f"The solver {self.name!r} is not available. Use solver='auto', 'highs' or 'svm_ipm'."
                 )
             if self.name == "scip_direct":
                 _release_the_gil(solver)
@@ -107,7 +107,8 @@ class External(Method):
             except Exception as error:  # each interface has its own classes for a model that it cannot take
                 clock.check()
                 raise SolveError(
-                    f"The solver {self.name!r} cannot take this model ({type(error).__name__}: {str(error)[:200]}). "
+                    f"The solver {self.name!r} cannot take this model "
+                    f"({type(error).__name__}: {str(error)[:200]}). "
                     "Use solver='auto', which picks one that can: 'svm_ipm', 'highs' or 'ipopt'."
                 ) from error
         self.status, self.infeasible = f"{self.name} reports: {condition}", condition in _NONE
@@ -127,7 +128,7 @@ class _Unlocked:
 
 
 def _release_the_gil(solver: Any) -> None:
-    """Pyomo drains SCIP's log from a pipe in a Python thread, so with the GIL held a long log blocks for ever."""
+    """Pyomo drains SCIP's log from a pipe in a Python thread, so a long log blocks while SCIP has the GIL."""
     create = solver._create_solver_model
 
     def unlocked(*args: Any, **keywords: Any) -> tuple[Any, ...]:

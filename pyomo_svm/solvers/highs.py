@@ -48,7 +48,7 @@ class Highs(Method):
     def integer_solution(
         self, program: Program, whole: Array, attempt: int, clock: Clock
     ) -> tuple[Array, float] | None:
-        """The variables at a mixed-integer optimum and a bound on its objective, or None if HiGHS finds none."""
+        """The variables at a mixed-integer optimum and a bound on its objective, or None if there is none."""
         problem = explicit(program)
         highs = self._load(
             problem, mip_rel_gap=1e-7, mip_abs_gap=1e-9, mip_feasibility_tolerance=1e-9 if attempt else 1e-7

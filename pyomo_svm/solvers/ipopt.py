@@ -43,12 +43,13 @@ class Ipopt(External):
         self.executable = find_ipopt()
         if self.executable is None:
             raise MissingSolverError(
-                "Ipopt was not found on PATH or in the IDAES folder. Get it with 'conda install -c conda-forge "
-                "ipopt', or with 'pip install idaes-pse' and then 'idaes get-extensions'."
+                "Ipopt was not found on PATH or in the IDAES folder. Get it with "
+                "'conda install -c conda-forge ipopt', or with 'pip install idaes-pse' and then "
+                "'idaes get-extensions'."
             )
 
     def write_cone(self, head: Any, tail: list[Any], attempt: int) -> Any:
-        """Two convex forms that are smooth at the apex, where ‖tail‖ is not and the squared form degenerates."""
+        """Two convex forms that are smooth at the apex, unlike ‖tail‖, and regular, unlike its square."""
         if attempt % 2:
             return sqrt(squares(tail) + 1e-14) - head <= 1e-7
         return squares(tail) / (head + 1e-9) - head <= 0

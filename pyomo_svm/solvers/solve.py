@@ -102,8 +102,8 @@ def solve(
     InfeasibleError
         If the model has no solution; an `UnboundedError` if its objective improves without end.
     SolveError
-        If the solver is missing, cannot take the model or gives no certified answer; a `TimeLimitError` if time
-        runs out. The Vars then keep their values, and the model holds no duals.
+        If the solver is missing, cannot take the model or gives no certified answer; a `TimeLimitError`
+        if time runs out. The Vars then keep their values, and the model holds no duals.
     """
     clock = Clock(None if time_limit is None else number("time_limit", time_limit))
     if not isinstance(solver, str):
@@ -204,8 +204,8 @@ def _check_fit(reading: Reading, method: Method) -> None:
     if len(reading.integers) and (method.name == "svm_ipm" or method.name.startswith("ipopt")):
         var = reading.variables[reading.integers[0] - len(reading.program.q)]
         raise SolveError(
-            f"{var.name} is an integer Var, which {method.name} would treat as continuous. Use solver='auto', "
-            "which gives linear and cone models to 'highs' and quadratic ones to 'scip'."
+            f"{var.name} is an integer Var, which {method.name} would treat as continuous. Use "
+            "solver='auto', which gives linear and cone models to 'highs' and quadratic ones to 'scip'."
         )
     if reading.is_nonlinear and not isinstance(method, External):
         what = reading.nonlinear[0][0] if reading.nonlinear else reading.nonlinear_objective
@@ -220,8 +220,8 @@ def _check_fit(reading: Reading, method: Method) -> None:
         and not reading.program.cones
     ):
         raise SolveError(
-            "HiGHS takes no integer Vars beside a quadratic objective. Use solver='scip' (pip install pyscipopt), "
-            "or a linear block such as LPSVM."
+            "HiGHS takes no integer Vars beside a quadratic objective. Use solver='scip' "
+            "(pip install pyscipopt), or a linear block such as LPSVM."
         )
 
 
