@@ -31,9 +31,7 @@ def main(first=0, last=2100):
                     f"seed {seed}, {hard_problem(seed).block}, {solver}: {word}", file=sys.stderr, flush=True
                 )
             tallies[solver].update(["wrong" if word.startswith("WRONG") else word, *["solvable"] * solvable])
-    print(
-        "| Solver | Solved, of the solvable | Proved infeasible | Clear error | Wrong |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Solver | Solved, of the solvable | Infeasible | Clear error | Wrong |\n|---|--:|--:|--:|--:|")
     for solver, n in tallies.items():
         share = f"{n['solved']:,} of {n['solvable']:,} ({n['solved'] / n['solvable']:.2%})"
         print(f"| {solver} | {share} | {n['infeasible']} | {n['error']} | {n['wrong']} |")

@@ -61,3 +61,13 @@ def test_ctrl_c_stops_a_solve_and_leaves_the_model_usable(solver):
         time.sleep(0.5)
         child.send_signal(signal.SIGINT)
         assert child.communicate(timeout=120)[0] == "interrupted, then optimal\n"
+
+
+def test_tiny_features_get_exact_zeros_above_lambda_max():
+    """Their terms move the cost by about 1e-12 of it, which the duality gap does not notice."""
+    problem = hard_problem(5)
+    X, y = 1e-6 * problem.X / problem.X.std(axis=0), problem.y
+    most = svm.lambda_max(X, y, 1.0, class_weight="balanced")
+    below, above = svm.path(X, y, lam=[0.9 * most, 1.1 * most], mu=1.0, class_weight="balanced")
+    assert below.w.any()
+    assert not above.w.any()

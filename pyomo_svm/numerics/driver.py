@@ -8,7 +8,7 @@ from pyomo_svm.data import Array
 from pyomo_svm.errors import SolveError
 from pyomo_svm.numerics import diagnosis, scaling, working_set
 from pyomo_svm.numerics.certificate import EXACT, TOLERANCE, Checked, check
-from pyomo_svm.numerics.finish import finish
+from pyomo_svm.numerics.finish import finish, is_finished
 from pyomo_svm.numerics.ipm import InteriorPoint
 from pyomo_svm.numerics.method import Clock, Method
 from pyomo_svm.numerics.program import Point, Program
@@ -62,9 +62,9 @@ class _Run:
         program = self.program
         if guess is not None and self.method.warm:
             found = check(program, guess)
-            if found.error >= 1e-2 * EXACT:
+            if not is_finished(program, found):
                 found = finish(program, found, self.clock, steps=4)
-            if found.error < EXACT:
+            if is_finished(program, found):
                 return found
         try:
             return self._through_working_sets(self.method.fewest, guess)
@@ -110,9 +110,9 @@ class _Run:
                     return found.point
                 # The built-in solver's next candidate costs less than a long search from this one.
                 found = finish(program, found, self.clock, 3 if self.method.warm and not attempt else 10)
-                if best is None or found.error < best.error:
+                if best is None or found.error < max(best.error, 1e-2 * EXACT):
                     best = self.last = found
-                if best.error < 1e-2 * EXACT:
+                if is_finished(program, best):
                     return best.point
                 if found.certificate.feasibility < 1e-3 and (near is None or found.error < near.error):
                     near = found

@@ -41,7 +41,7 @@ def finish(program: Program, start: Checked, clock: Clock, steps: int = 10) -> C
         found = check(program, target)
         if found.error < max(best.error, 1e-2 * EXACT):
             best = found
-        if found.error < 1e-2 * EXACT or not np.isfinite(found.error):
+        if is_finished(program, found) or not np.isfinite(found.error):
             break
         changes, point = _revise(program, state, point, target, found)
         if (not changes and best is not found) or changes > 2 * fewest + 8:
@@ -51,6 +51,14 @@ def finish(program: Program, start: Checked, clock: Clock, steps: int = 10) -> C
         if not _is_wild(found):
             fewest = min(fewest, changes)
     return _snapped(program, best)
+
+
+def is_finished(program: Program, found: Checked) -> bool:
+    """Whether a point is exact, down to the L1 terms that are too small for the duality gap to notice."""
+    k = program.general
+    rho, u = found.residual[k:], found.point.u[k:]
+    loose = (rho != 0) & (u != np.where(rho > 0, program.hi[k:], program.lo[k:]))
+    return found.error < 1e-2 * EXACT and not loose.any()
 
 
 def _is_wild(found: Checked) -> bool:

@@ -4,7 +4,7 @@ NumPy and SciPy each bring their own BLAS with its own threads, and two pools th
 other down. So every large dense product goes through SciPy's, which also does the factorisations.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -133,19 +133,24 @@ def add_gram(H: Array, A: Matrix, root: Array) -> Array:
     return H
 
 
-def row_products(A: Matrix) -> Matrix:
-    """The sparse matrix whose column i is the upper triangle of aᵢaᵢ', flattened row by row."""
-    A, n = A.sorted_indices(), A.shape[1]
+def gram_map(A: Matrix) -> Callable[[Array], Array]:
+    """For a sparse A, the linear map from D to the upper triangle of A' diag(D) A, flattened row by row."""
+    A, n, maps = A.sorted_indices(), A.shape[1], []
     counts = np.diff(A.indptr)
-    ends = np.append(0, np.cumsum(counts * (counts + 1) // 2))
-    places, entries = np.empty(ends[-1], np.int64), np.empty(ends[-1])
     for count in np.unique(counts).tolist():
         rows, (j, k) = np.flatnonzero(counts == count), np.triu_indices(count)
         source = A.indptr[rows, None] + np.arange(count)
-        columns, values, target = A.indices[source], A.data[source], ends[rows, None] + np.arange(len(j))
-        places[target] = (columns * n).take(j, axis=1) + columns.take(k, axis=1)
-        entries[target] = values.take(j, axis=1) * values.take(k, axis=1)
-    return sp.csc_array((entries, places, ends), shape=(n * n, len(counts)))
+        columns, values = A.indices[source].astype(np.int32), A.data[source]
+        places, entries = (columns * n).take(j, axis=1), values.take(j, axis=1)
+        places += columns.take(k, axis=1)
+        entries *= values.take(k, axis=1)
+        maps.append((rows, places.ravel(), entries.ravel(), np.full(len(rows), len(j), np.int32)))
+    order, places, entries, lengths = (
+        each[0] if len(maps) == 1 else np.concatenate(each) for each in zip(*maps, strict=True)
+    )
+    ends = np.append(0, np.cumsum(lengths)).astype(np.int32)
+    matrix = sp.csc_array((entries, places, ends), shape=(n * n, len(order)))
+    return lambda D: matrix @ D[order]
 
 
 def block_diagonal(parts: Sequence[Matrix], columns: int, rows: int | None = None) -> Matrix:

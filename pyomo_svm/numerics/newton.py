@@ -39,7 +39,7 @@ class Newton:
         self.iterate = True
         self.ridge = 2e-15
         self._dense: Array | None = None
-        self._pairs: tuple[Matrix, Matrix] | None = None
+        self._pairs: tuple[Matrix, Callable[[Array], Array]] | None = None
 
     def factor(self, delta: Array, A: Matrix, E: Array, refine: bool = False) -> Solve:
         """Factorise. With `refine`, each solve is repeated on its own residual while that keeps shrinking."""
@@ -119,8 +119,8 @@ class Newton:
         if linalg.is_dense(A) or (np.diff(A.indptr).astype(float) ** 2).sum() > 4e7:
             return linalg.add_gram(H, A, np.sqrt(D))
         if self._pairs is None or self._pairs[0] is not A:
-            self._pairs = A, linalg.row_products(A)
-        H.T.reshape(-1)[:] += self._pairs[1] @ D
+            self._pairs = A, linalg.gram_map(A)
+        H.T.reshape(-1)[:] += self._pairs[1](D)
         return H
 
     def _by_conjugate_gradients(self, delta: Array, A: Array, E: Array) -> Solve:
@@ -140,7 +140,7 @@ class Newton:
             if self.iterate:
                 dx, du = precondition(g, h)
                 rest = self.curvature * dx - dot(self.P, dx)
-                enough = (1e-14 if self.exact else 1e-6) * (M * dx * dx).sum()
+                enough = (1e-14 if self.exact else 1e-3) * (M * dx * dx).sum()
                 zero, previous = np.zeros(rows), np.inf
                 way_x, way_u, way_pull = np.zeros(columns), zero, np.zeros(columns)
                 for _ in range(max(steps, 12)):

@@ -133,6 +133,16 @@ def _solve_merged(
     return Point(x, u)
 
 
+def _idle(program: Program) -> Array:
+    """The variables that nothing pulls away from zero, such as all terms of a constant feature."""
+    k, n = program.general, len(program.q)
+    pull = program.absolute_products(np.zeros(n), np.ones(k))[1] + np.abs(program.q)
+    idle = pull + np.bincount(program.at, np.abs(program.r[k:]), n) == 0
+    while (coupled := idle & (linalg.dot(program.sizes.abs_P, 1.0 * ~idle) > 0)).any():
+        idle &= ~coupled
+    return idle
+
+
 def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
     """Hold variables at their kinks: those that an equality fixes, and those that an L1 term seems to."""
     k, n, at = program.general, len(program.q), program.at
@@ -151,10 +161,12 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
         # With nothing to go by: an L1 weight far below the price of one sample's slack holds little at zero.
         prices = program.hi[:k][program.crowd >= 0]
         held &= guess[at] == 0 if guess is not None else hi > 0.3 * (prices.mean() if len(prices) else np.inf)
+    idle = _idle(program) if n > 100 else np.zeros(n, bool)
+    held &= ~idle[at]
     while True:
-        if held.sum() < n / 3:
+        if held.sum() < (n - idle.sum()) / 3:
             held[:] = False
-        loose = np.ones(n, bool)
+        loose = ~idle
         loose[at[fixed | held]] = False
         if loose.all():
             return direct(program, guess)
@@ -174,7 +186,7 @@ def _by_columns(program: Program, direct: Direct, guess: Array | None) -> Point:
             continue
         point = program.balanced(Point(x, u), k + np.flatnonzero(~loose[at] & (x[at] == r)))
         wanted = np.abs(program.gradient(Point(x, u))[at]) / np.where(held, hi, np.inf)
-        if wanted.max() <= 1 + 1e-12:
+        if wanted.max(initial=0.0) <= 1 + 1e-12:
             return point
         guess = x.copy()
         # Only the keenest come in: once they are there, most of the others lose interest.
