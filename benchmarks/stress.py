@@ -22,7 +22,7 @@ def main(first=0, last=2100):
     tallies = {solver: Counter() for solver in SOLVERS}
     results = Parallel(n_jobs=-1, return_as="generator")(map(delayed(judge), range(first, last)))
     for seed, (rival, verdicts) in enumerate(results, first):
-        solvable = rival < float("inf") or "solved" in verdicts
+        solvable = bool(rival < float("inf")) or "solved" in verdicts
         for solver, word in zip(SOLVERS, verdicts, strict=True):
             if word == "infeasible" and solvable:
                 word = "WRONG: called infeasible, but another solver's answer holds"
