@@ -16,6 +16,8 @@ from pyomo.common.autoslots import AutoSlots
 from pyomo.core.base.constraint import ConstraintData, IndexedConstraint, ScalarConstraint
 from pyomo.core.base.expression import ExpressionData, IndexedExpression, ScalarExpression
 from pyomo.core.base.global_set import UnindexedComponent_index
+from pyomo.core.base.indexed_component_slice import IndexedComponent_slice
+from pyomo.core.base.set import Reals
 from pyomo.core.base.suffix import Suffix
 from pyomo.core.base.var import IndexedVar, VarData
 from pyomo.core.staleflag import StaleFlagManager
@@ -24,6 +26,8 @@ from pyomo_svm.data import Array
 
 #: Writes the entry of a component at a position. It must be a bound method or a partial of one, to pickle.
 Writer = Callable[[int], Any]
+
+_NUMBERS = frozenset((int, float))
 
 
 def components(block: Any) -> list[Any]:
@@ -94,6 +98,24 @@ def edited_vars(variables: Sequence[VarData], domain: Any) -> list[int]:
         for position, var in enumerate(variables)
         if var._fixed or var._lb is not None or var._ub is not None or var._domain is not domain
     ]
+
+
+def bounds_of(var: VarData) -> tuple[Any, Any]:
+    """`var.bounds`, several times faster for a real Var whose bounds are finite numbers."""
+    lower, upper = var._lb, var._ub
+    plain = var._domain is Reals and type(lower) in _NUMBERS and type(upper) in _NUMBERS
+    return (lower, upper) if plain and -1e300 < lower <= upper < 1e300 else var.bounds
+
+
+def members_of(piece: IndexedComponent_slice) -> dict[Any, Any]:
+    """The members of a slice by their free index. Pyomo itself scans the whole component for x[i, :]."""
+    (_, (component, fixed, free, ellipsis)), *steps = piece._call_stack[: piece._len]
+    sets = list(component.index_set().subsets())
+    simple = not steps and ellipsis is None and len(free) == 1 and len(sets) == len(fixed) + 1 > 1
+    if not (simple and all(each.dimen == 1 and each.isfinite() for each in sets)):
+        return dict(piece.wildcard_items())
+    indices = {key: tuple(fixed.get(j, key) for j in range(len(sets))) for key in sets[next(iter(free))]}
+    return {key: component[index] for key, index in indices.items() if index in component}
 
 
 def get_values(variables: Sequence[VarData]) -> Array:

@@ -61,8 +61,10 @@ class PredictorData(BlockData):
         emit(self, embedding.sketch, terms)
         if points is not None:
             emit(self, confine(known, points, hull=domain == "hull"), terms)
-        self.classifier = classifier
-        self.margin, self.error, self.unit = embedding.margin, embedding.error, embedding.unit
+        # None of these is a component, which is all that a block's slow __setattr__ looks for.
+        vars(self).update(
+            classifier=classifier, margin=embedding.margin, error=embedding.error, unit=embedding.unit
+        )
 
 
 class Predictor(KeywordBlock):

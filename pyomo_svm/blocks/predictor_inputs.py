@@ -13,6 +13,7 @@ from pyomo.core.base.var import VarData
 from pyomo.core.expr.numvalue import NumericValue, is_fixed, value
 from pyomo.core.expr.visitor import identify_mutable_parameters
 
+from pyomo_svm.blocks.lazy import bounds_of, members_of
 from pyomo_svm.classifier import Classifier
 from pyomo_svm.data import MAX_MAGNITUDE
 from pyomo_svm.errors import DataError
@@ -32,7 +33,7 @@ def match(inputs: Any, classifier: Classifier) -> list[Any]:
     elif isinstance(inputs, NumericValue):
         found = [inputs]
     elif isinstance(inputs, IndexedComponent_slice):
-        found = _from_component(dict(inputs.wildcard_items()), classifier)
+        found = _from_component(members_of(inputs), classifier)
     elif isinstance(inputs, IndexedComponent):
         # The index set, because a Var with dense=False creates its members on first use.
         index = inputs.index_set() if inputs.index_set().isfinite() else inputs
@@ -79,7 +80,7 @@ def describe(terms: list[Any], classifier: Classifier, *, linear: bool) -> tuple
     known: list[Input] = []
     for j, term in enumerate(terms):
         if isinstance(term, VarData):
-            lower, upper = term.bounds
+            lower, upper = bounds_of(term)
             known.append((lower, upper, term.domain is not Reals and term.is_integer(), False))
         elif isinstance(term, NumericValue) and not term.is_constant():
             if linear and term.polynomial_degree() not in (0, 1):

@@ -37,8 +37,8 @@ def emit(block: BlockData, sketch: Sketch, inputs: list[Any]) -> None:
     if scores:
         score = Expression(expr=scores[None]) if None in scores else Expression(_index(scores), rule=scores)
         block.add_component("score", score)
-        for member, (position, _) in zip(score.values(), sketch.scores.values(), strict=True):
-            columns[position] = member
+        for key, (position, _) in sketch.scores.items():
+            columns[position] = score if key is None else score[key]
             compound.add(position)
 
     for name, rows in sketch.rows.items():
