@@ -34,7 +34,7 @@ class Timing(NamedTuple):
     result: object
 
 
-def _child(connection, function, arguments, warm_up):
+def _child(connection, function, arguments, warm_up, runs):
     os.setsid()  # so that a solver's own child process can be stopped with it
     for stream in 1, 2:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
@@ -42,7 +42,7 @@ def _child(connection, function, arguments, warm_up):
     function(*warm_up)
     connection.send(None)
     before, times, peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, [], None
-    while len(times) < 25 and sum(times) < 1.0:
+    while len(times) < runs and sum(times) < 1.0:
         start = perf_counter()
         result = function(*arguments)
         times.append(perf_counter() - start)
@@ -50,12 +50,12 @@ def _child(connection, function, arguments, warm_up):
     connection.send(Timing(float(np.median(times)), peak - before, peak, result))
 
 
-def timed(function, arguments, warm_up, limit):
-    """The median time of up to 25 runs in a fresh process, or a word for why there is none."""
+def timed(function, arguments, warm_up, limit, runs=25):
+    """The median time of the runs that begin within a second in a fresh process, or why there is none."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__"])
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(theirs, function, arguments, warm_up))
+    process = context.Process(target=_child, args=(theirs, function, arguments, warm_up, runs))
     process.start()
     theirs.close()
     try:

@@ -40,10 +40,11 @@ class Problem:
         return m
 
 
-def hard_problem(seed):
+def hard_problem(seed, times=1):
+    """The problem of that seed, with `times` as many rows."""
     rng = np.random.default_rng(seed)
     block = BLOCKS[seed % len(BLOCKS)]
-    m, n = int(rng.choice([4, 8, 15, 30, 60, 120])), int(rng.integers(1, 7))
+    m, n = times * int(rng.choice([4, 8, 15, 30, 60, 120])), int(rng.integers(1, 7))
     chances = {
         "ties": 0.25,
         "opposite labels": 0.12,

@@ -76,7 +76,7 @@ class _ClassesData(TrainingBlockData):
     def _numbers(self, parameters: dict[str, Any]) -> tuple[Any, Any]:
         """C and κ (or the radius) for both classes, or None where the model has none."""
         found = self._by_class(**parameters)
-        C = 1 / (2 * found["nu"] * self.geometry.totals) if "nu" in found else found.get("C")
+        C = self.geometry.price(found["nu"]) if "nu" in found else found.get("C")
         return C, kappa(found["eta"]) if "eta" in found else found.get("radius")
 
     def _param(self, name: str, k: int) -> Any:

@@ -110,7 +110,7 @@ class LPSVMClassifier(_HyperplaneClassifier):
         if self.nu is None:
             return LinearModel(classes, {})
         nu = limits.usable_nu(classes) if is_auto(self.nu) else self.nu
-        C = 1 / (2 * by_class("nu", nu, classes.labels, most=1.0) * classes.totals)
+        C = classes.price(by_class("nu", nu, classes.labels, most=1.0))
         return LinearModel(classes, {"nu": nu}, C=C)
 
 

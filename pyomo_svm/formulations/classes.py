@@ -117,6 +117,10 @@ class Classes:
         R = R[np.abs(R.diagonal()) > 1e-13].take(np.argsort(order), axis=1)
         return R if len(R) else np.zeros((1, Z.shape[1]))
 
+    def price(self, nu: Array) -> Array:
+        """The C that ν stands for: Cₖ = 1/(2νₖmₖ)."""
+        return 1 / (2 * nu * self.totals)
+
     def raw(self, z: Array) -> Array:
         return self.origin + z * self.scale
 

@@ -85,7 +85,7 @@ def nu_advice(classes: Classes, radius: Array | None = None) -> str:
             most = np.sqrt(1 / (1 - max_eta(classes)) - 1)
             return f"At this radius no nu gives a classifier. Use a radius below {most:.6g}."
         return "The two classes have the same mean, so no nu or C gives a classifier. Try L1SQSSVM."
-    low = 1 / (2 * classes.totals)
+    low = classes.price(np.ones(2))
     ranges = [f"{C:.6g} ≤ C" + (f" < {C / least:.6g}" if least else "") for C in low]
     by_label = " and ".join(
         f"{text} for {label!r}" for text, label in zip(ranges, classes.labels, strict=True)

@@ -15,7 +15,6 @@ from pyomo_svm.formulations import display, report, sensitivity, tables
 from pyomo_svm.formulations.display import Section
 from pyomo_svm.formulations.tables import Table
 from pyomo_svm.formulations.uniqueness import Binding
-from pyomo_svm.formulations.wording import listed as listed
 from pyomo_svm.numerics.certificate import Certificate
 
 if TYPE_CHECKING:

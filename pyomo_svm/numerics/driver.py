@@ -50,6 +50,10 @@ def diagnose(program: Program, clock: Clock, feasible: bool = False) -> None:
         diagnosis.prove_unsolvable(program, solve, feasible)
 
 
+def _is_headway(found: Checked, earlier: Checked) -> bool:
+    return found.error < 0.1 * earlier.error or abs(found.objective) < 0.1 * abs(earlier.objective)
+
+
 class _Run:
     """One program on its way through one method."""
 
@@ -69,10 +73,8 @@ class _Run:
         try:
             return self._through_working_sets(self.method.fewest, guess)
         except Unsolved:
-            if self.rows_tried >= np.count_nonzero(
-                program.lo[: program.general] < program.hi[: program.general]
-            ):
-                raise
+            if self.rows_tried >= np.count_nonzero(program.sizes.live[: program.general]):
+                raise  # it was the whole that failed, and not a working set
             return self._through_working_sets(len(program.r), None)
 
     def _through_working_sets(self, fewest: int, guess: Point | None) -> Checked:
@@ -119,12 +121,7 @@ class _Run:
             if best is not None and best.error < EXACT:
                 break
             # An answer is worth scaling by only while such scalings make headway.
-            if (
-                near
-                and earlier
-                and near.error > 0.1 * earlier.error
-                and abs(near.objective) > 0.1 * abs(earlier.objective)
-            ):
+            if near and earlier and not _is_headway(near, earlier):
                 near = None
             if best is None or best.error > TOLERANCE:
                 self._diagnose(

@@ -24,8 +24,13 @@ class Unsolved(Exception):
     """No candidate passed the certificate. The argument says how near the best one came."""
 
 
-def solve(program: Program, direct: Direct, fewest: int, guess: Point | None = None) -> Point:
-    """Solve with `direct`, which is given fewer rows where a crowd has more than `fewest`."""
+def solve(
+    program: Program, direct: Direct, fewest: int, guess: Point | None = None, rough: bool = False
+) -> Point:
+    """Solve with `direct`, which is given fewer rows where the crowds have more than `fewest`.
+
+    A `rough` answer is wanted only as a guess, so a few rows may be on the wrong side in it.
+    """
     n = len(program.q)
     live = program.lo < program.hi
     if not live.all():
@@ -44,7 +49,7 @@ def solve(program: Program, direct: Direct, fewest: int, guess: Point | None = N
     if guess is None and crowded > max(fewest, 2 * band):
         guess = _from_a_sample(program, direct, fewest)
     if guess is not None and 2 * band < crowded:
-        return _by_rows(program, direct, guess.x, band)
+        return _by_rows(program, direct, guess.x, band, band // 50 * rough)
     return _by_columns(program, direct, None if guess is None else guess.x)
 
 
@@ -64,15 +69,15 @@ def _from_a_sample(program: Program, direct: Direct, fewest: int) -> Point:
     )
     factor[0] = 1.0
     sample.hi[: sample.general] *= np.where(sample.crowd >= 0, factor[sample.crowd + 1], 1.0)
-    x = solve(sample, partial(direct, rough=True), fewest).x
+    x = solve(sample, partial(direct, rough=True), fewest, rough=True).x
     return Point(x, np.zeros(len(program.r)))
 
 
-def _by_rows(program: Program, direct: Direct, x: Array, band: int) -> Point:
+def _by_rows(program: Program, direct: Direct, x: Array, band: int, strays: int) -> Point:
     """Keep the `band` rows nearest their kinks at `x`, and merge the rest of each crowd into one row a side.
 
     A merged row is its members' weighted mean. By convexity that can only lower the cost, and it leaves the
-    cost as it is while all members stay on their side.
+    cost as it is while all members stay on their side. At most `strays` of them may fail to.
     """
     k = program.general
     crowd = np.flatnonzero(program.crowd >= 0)
@@ -93,7 +98,7 @@ def _by_rows(program: Program, direct: Direct, x: Array, band: int) -> Point:
             new = program.residual(point.x)[:k]
             noise = 1e-13 * length * np.abs(point.x).max()
             strayed = ~kept[:k] & (np.where(rho > 0, -new, new) > noise)
-            if strayed.sum() <= (band // 50 if isinstance(direct, partial) else 0):
+            if strayed.sum() <= strays:
                 return point
             if strayed.sum() > band // 2:
                 break
