@@ -182,6 +182,7 @@ def _by_rows(M: Array, A: Array, E: Array) -> Solve:
     rows = len(A)
     # Dividing by a tiny entry would swamp the others, so those variables stay in the system.
     loose = np.flatnonzero(1e-8 * np.median(M) >= M)
+    loose = loose[np.argsort(M[loose], kind="stable")[: 2 * rows + 50]]  # more would swamp the system instead
     inverse = 1 / np.maximum(M, 1e-300)
     inverse[loose] = 0.0
     S = blas.dsyrk(1.0, (A * np.sqrt(inverse)).T, trans=1, lower=1)
