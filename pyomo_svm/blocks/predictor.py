@@ -62,7 +62,7 @@ class PredictorData(BlockData):
         if points is not None:
             emit(self, confine(known, points, hull=domain == "hull"), terms)
         # None of these is a component, which is all that a block's slow __setattr__ looks for.
-        vars(self).update(
+        self.__dict__.update(
             classifier=classifier, margin=embedding.margin, error=embedding.error, unit=embedding.unit
         )
 

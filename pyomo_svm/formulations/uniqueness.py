@@ -77,7 +77,7 @@ class Binding:
         # A few rows are copied, to let a large matrix go. Many stay in theirs, which a path's points share.
         return (
             binding._alone()
-            if program.general > max(2000, 10 * np.searchsorted(ids, program.general))
+            if program.general > max(2000, 10 * int(np.searchsorted(ids, program.general)))
             else binding
         )
 
